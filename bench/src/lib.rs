@@ -1,0 +1,1 @@
+//! Races coroj against its peers.

@@ -1,0 +1,1 @@
+//! Compiles split coro IR to machine code with Cranelift.

@@ -1,0 +1,1 @@
+//! Coro source text to a syntax tree.

@@ -1,0 +1,1 @@
+//! Names, types and instances of a Coro program.

@@ -1,0 +1,1 @@
+//! Frame layout for coro IR coroutines.

@@ -1,0 +1,1 @@
+//! The coro IR: data, text form, verifier and analyses.

@@ -1,0 +1,1 @@
+//! Splits coro IR coroutines into plain functions.

@@ -1,0 +1,1 @@
+//! Lowers typed Coro to the coro IR and orders the passes.

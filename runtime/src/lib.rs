@@ -1,0 +1,1 @@
+//! What compiled Coro programs call: heap, scheduler, strings and collections.
