@@ -36,8 +36,7 @@ impl Ast {
     }
 
     pub fn intern(&mut self, text: &str) -> Name {
-        self.find_name(text)
-            .unwrap_or_else(|| Name::new(self.names.insert_full(text.into()).0))
+        self.find_name(text).unwrap_or_else(|| Name::new(self.names.insert_full(text.into()).0))
     }
 
     /// The name spelled `text`, if it has been interned.

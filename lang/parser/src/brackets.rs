@@ -29,16 +29,10 @@ pub fn balance(tokens: Vec<Token>) -> Balanced {
         matches!(&tokens[..], [.., last, end] if last.kind == Kind::Unclosed && last.touches(end));
     let incomplete = mismatch.map_or(ends_unclosed, |token| token.kind == Kind::End);
     let balanced = match mismatch {
-        None => Balanced {
-            tokens,
-            ..Balanced::default()
-        },
+        None => Balanced { tokens, ..Balanced::default() },
         Some(_) => repair(tokens),
     };
-    Balanced {
-        incomplete,
-        ..balanced
-    }
+    Balanced { incomplete, ..balanced }
 }
 
 /// An index for each kind of bracket.
@@ -85,11 +79,7 @@ impl Repair {
                 _ => return self.discard(&token),
             }
         }
-        while self
-            .open
-            .last()
-            .is_some_and(|open| self.must_close_before(open, &token))
-        {
+        while self.open.last().is_some_and(|open| self.must_close_before(open, &token)) {
             self.insert_closer(&token);
         }
         if token.kind.closer().is_some() {
@@ -126,9 +116,7 @@ impl Repair {
     }
 
     fn pop(&mut self) -> Option<Token> {
-        self.open
-            .pop()
-            .inspect(|open| self.open_count[family(open.kind)] -= 1)
+        self.open.pop().inspect(|open| self.open_count[family(open.kind)] -= 1)
     }
 
     fn insert_closer(&mut self, next: &Token) {
@@ -148,11 +136,7 @@ impl Repair {
                     .with_hint(format!("add the missing {}", kind.describe())),
             );
         }
-        let from = if kind == Kind::CloseBrace {
-            closer.span
-        } else {
-            open.span
-        };
+        let from = if kind == Kind::CloseBrace { closer.span } else { open.span };
         self.result.doubtful.push(from.start..next.span.end + 1);
         self.result.tokens.push(closer);
     }
@@ -166,9 +150,7 @@ impl Repair {
             open.describe()
         );
         let hint = format!("write {} instead", kind.describe());
-        self.result
-            .diagnostics
-            .push(Diagnostic::new(closer.span, message).with_hint(hint));
+        self.result.diagnostics.push(Diagnostic::new(closer.span, message).with_hint(hint));
         self.surplus[family(closer.kind)] += 1;
         self.surplus[family(kind)] -= 1;
         closer.kind = kind;
@@ -176,20 +158,13 @@ impl Repair {
 
     fn discard(&mut self, closer: &Token) {
         self.surplus[family(closer.kind)] += 1;
-        let explained = self
-            .result
-            .doubtful
-            .last()
-            .is_some_and(|bytes| bytes.contains(&closer.span.start));
+        let explained =
+            self.result.doubtful.last().is_some_and(|bytes| bytes.contains(&closer.span.start));
         if !explained {
             let message = format!("this {} closes nothing", closer.kind.describe());
             let hint = "remove it, or add the opening bracket that it was meant for";
-            self.result
-                .diagnostics
-                .push(Diagnostic::new(closer.span, message).with_hint(hint));
+            self.result.diagnostics.push(Diagnostic::new(closer.span, message).with_hint(hint));
         }
-        self.result
-            .doubtful
-            .push(self.statement_start..closer.span.end + 1);
+        self.result.doubtful.push(self.statement_start..closer.span.end + 1);
     }
 }

@@ -1,7 +1,5 @@
 //! The one record for compile-time and run-time errors, and its one renderer.
 
-use std::ops::Range;
-
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::source::{Sources, Span};
@@ -30,12 +28,7 @@ pub struct Label {
 
 impl Diagnostic {
     pub fn new(span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic {
-            message: message.into(),
-            span,
-            hint: None,
-            labels: Vec::new(),
-        }
+        Diagnostic { message: message.into(), span, hint: None, labels: Vec::new() }
     }
 
     #[must_use]
@@ -46,10 +39,7 @@ impl Diagnostic {
 
     #[must_use]
     pub fn with_label(mut self, span: Span, message: impl Into<String>) -> Diagnostic {
-        self.labels.push(Label {
-            span,
-            message: message.into(),
-        });
+        self.labels.push(Label { span, message: message.into() });
         self
     }
 
@@ -62,20 +52,14 @@ impl Diagnostic {
             excerpt(title, sources, label.span, AnnotationKind::Context)
         }));
         if let Some(hint) = &self.hint {
-            groups.push(Group::with_title(
-                Level::HELP.with_name("hint").primary_title(hint),
-            ));
+            groups.push(Group::with_title(Level::HELP.with_name("hint").primary_title(hint)));
         }
-        let renderer = if colour {
-            Renderer::styled()
-        } else {
-            Renderer::plain()
-        };
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.term_width(4 * CONTEXT).render(&groups) + "\n"
     }
 }
 
-/// Adds the position of `span` and its first line, underlined, to `group`.
+/// Adds the position of `span` and the nearby part of its first line, underlined, to `group`.
 fn excerpt<'a>(
     group: Group<'a>,
     sources: &'a Sources,
@@ -83,31 +67,27 @@ fn excerpt<'a>(
     kind: AnnotationKind,
 ) -> Group<'a> {
     let location = sources.location(span);
-    let origin = Origin::path(sources.name(span.file))
-        .line(location.line as usize)
-        .char_column(location.column as usize);
-    let (line, underlined) = cropped_line(sources, span);
-    let snippet = Snippet::source(line)
-        .line_start(location.line as usize)
-        .fold(false)
-        .annotation(kind.span(underlined));
-    group.element(origin).element(snippet)
-}
-
-/// The part of the first line of `span` that is near it, and where the span lies in that part.
-fn cropped_line(sources: &Sources, span: Span) -> (String, Range<usize>) {
-    let (_, bytes) = sources.line_at(span);
+    let name = sources.name(span.file);
     let line = sources.line(span);
-    let within = |offset: u32| (offset as usize).saturating_sub(bytes.start);
+    let line_start = sources.line_at(span).1.start;
+    let within = |offset: u32| (offset as usize).saturating_sub(line_start);
     let start = line.floor_char_boundary(within(span.start));
     let end = line.floor_char_boundary(within(span.end).clamp(start, start + CONTEXT));
+
     let from = line.floor_char_boundary(start.saturating_sub(CONTEXT));
     let to = line.floor_char_boundary(end + CONTEXT);
     let before = if from > 0 { "..." } else { "" };
     let after = if to < line.len() { "..." } else { "" };
     let shifted = |offset| offset - from + before.len();
-    (
-        format!("{before}{}{after}", &line[from..to]),
-        shifted(start)..shifted(end),
-    )
+    // The newline gives a span at the end of the line, or on an empty one, something to point at.
+    let snippet = Snippet::source(format!("{before}{}{after}\n", &line[from..to]))
+        .line_start(location.line as usize)
+        .annotation(kind.span(shifted(start)..shifted(end)));
+    if from == 0 {
+        return group.element(snippet.path(name));
+    }
+    // The library would count the column from the start of the cropped text.
+    let origin =
+        Origin::path(name).line(location.line as usize).char_column(location.column as usize);
+    group.element(origin).element(snippet)
 }

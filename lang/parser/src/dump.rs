@@ -11,11 +11,7 @@ const MAX_INDENT: usize = 100;
 
 /// The tree under `block` as indented text, one node a line.
 pub fn dump(ast: &Ast, block: &Block) -> String {
-    let mut dumper = Dumper {
-        ast,
-        text: String::new(),
-        depth: 0,
-    };
+    let mut dumper = Dumper { ast, text: String::new(), depth: 0 };
     dumper.block(block);
     dumper.text
 }
@@ -28,8 +24,7 @@ struct Dumper<'a> {
 
 impl Dumper<'_> {
     fn node(&mut self, title: &str, children: impl FnOnce(&mut Self)) {
-        self.text
-            .extend(std::iter::repeat_n("  ", self.depth.min(MAX_INDENT)));
+        self.text.extend(std::iter::repeat_n("  ", self.depth.min(MAX_INDENT)));
         self.text.extend([title, "\n"]);
         self.depth += 1;
         grow_stack(|| children(self));
@@ -37,20 +32,13 @@ impl Dumper<'_> {
     }
 
     fn operands(&mut self, title: &str, operands: impl IntoIterator<Item = ExprId>) {
-        self.node(title, |this| {
-            operands.into_iter().for_each(|operand| this.expr(operand))
-        });
+        self.node(title, |this| operands.into_iter().for_each(|operand| this.expr(operand)));
     }
 
     fn block(&mut self, block: &Block) {
         for stmt in block.stmts.iter() {
             match stmt.kind {
-                StmtKind::Let {
-                    pattern,
-                    ty,
-                    value,
-                    otherwise,
-                } => {
+                StmtKind::Let { pattern, ty, value, otherwise } => {
                     self.node(&format!("let {}", self.typed(pattern, ty)), |this| {
                         value.into_iter().for_each(|value| this.expr(value));
                         this.clause("else", otherwise);
@@ -80,19 +68,14 @@ impl Dumper<'_> {
                     if function.is_async { "async " } else { "" },
                     self.name(function.name),
                     generics(&function.generics),
-                    commas(&function.params, |param| self
-                        .typed(param.pattern, Some(param.ty))),
+                    commas(&function.params, |param| self.typed(param.pattern, Some(param.ty))),
                     self.type_after(" yields ", function.yields),
                     self.type_after(" takes ", function.takes),
                     self.type_after(" -> ", function.returns),
                 );
                 self.operands(&title, function.body);
             }
-            ItemKind::Struct(Struct {
-                name,
-                generics: names,
-                fields,
-            }) => {
+            ItemKind::Struct(Struct { name, generics: names, fields }) => {
                 let title = format!(
                     "struct {}{}{}",
                     self.name(*name),
@@ -101,38 +84,22 @@ impl Dumper<'_> {
                 );
                 self.operands(&title, []);
             }
-            ItemKind::Enum(Enum {
-                name,
-                generics: names,
-                variants,
-            }) => {
-                self.node(
-                    &format!("enum {}{}", self.name(*name), generics(names)),
-                    |this| {
-                        for variant in variants.iter() {
-                            this.operands(
-                                &(this.name(variant.name) + &this.fields(&variant.fields)),
-                                [],
-                            );
-                        }
-                    },
-                );
-            }
-            ItemKind::Impl(Impl {
-                generics: names,
-                target,
-                items,
-            }) => {
-                let title = format!("impl{} {}", generics(names), self.ty(*target));
-                self.node(&title, |this| {
-                    items.iter().for_each(|&item| this.item(item))
+            ItemKind::Enum(Enum { name, generics: names, variants }) => {
+                self.node(&format!("enum {}{}", self.name(*name), generics(names)), |this| {
+                    for variant in variants.iter() {
+                        this.operands(
+                            &(this.name(variant.name) + &this.fields(&variant.fields)),
+                            [],
+                        );
+                    }
                 });
             }
+            ItemKind::Impl(Impl { generics: names, target, items }) => {
+                let title = format!("impl{} {}", generics(names), self.ty(*target));
+                self.node(&title, |this| items.iter().for_each(|&item| this.item(item)));
+            }
             ItemKind::Const(Const { name, ty, value }) => {
-                self.operands(
-                    &format!("const {}: {}", self.name(*name), self.ty(*ty)),
-                    [*value],
-                );
+                self.operands(&format!("const {}: {}", self.name(*name), self.ty(*ty)), [*value]);
             }
             ItemKind::Use(name) => self.operands(&format!("use {}", self.name(*name)), []),
         }
@@ -155,58 +122,20 @@ impl Dumper<'_> {
             | Loop { body: only, .. }
             | YieldFrom(only)
             | Await(only) => self.operands(&title, [only]),
-            Repeat {
-                value: first,
-                count: second,
-            }
-            | Binary {
-                left: first,
-                right: second,
-                ..
-            }
-            | Assign {
-                target: first,
-                value: second,
-                ..
-            }
-            | Index {
-                base: first,
-                index: second,
-            }
-            | While {
-                condition: first,
-                body: second,
-                ..
-            }
-            | For {
-                source: first,
-                body: second,
-                ..
-            }
-            | With {
-                generator: first,
-                body: second,
-                ..
-            }
-            | Try {
-                body: first,
-                handler: second,
-                ..
-            } => {
+            Repeat { value: first, count: second }
+            | Binary { left: first, right: second, .. }
+            | Assign { target: first, value: second, .. }
+            | Index { base: first, index: second }
+            | While { condition: first, body: second, .. }
+            | For { source: first, body: second, .. }
+            | With { generator: first, body: second, .. }
+            | Try { body: first, handler: second, .. } => {
                 self.operands(&title, [first, second]);
             }
             Break { value, .. } | Return(value) | Yield(value) => self.operands(&title, value),
             Range { start, end, .. } => self.operands(&title, [start].into_iter().chain(end)),
             Tuple(ref parts) | List(ref parts) => self.operands(&title, parts.iter().copied()),
-            Call {
-                callee: first,
-                ref args,
-            }
-            | MethodCall {
-                receiver: first,
-                ref args,
-                ..
-            } => {
+            Call { callee: first, ref args } | MethodCall { receiver: first, ref args, .. } => {
                 self.operands(&title, [first].iter().chain(args.iter()).copied());
             }
             Block { ref block, .. } => self.node(&title, |this| this.block(block)),
@@ -218,18 +147,13 @@ impl Dumper<'_> {
                     }
                 }
             }),
-            Struct {
-                ref fields, base, ..
-            } => self.node(&title, |this| {
+            Struct { ref fields, base, .. } => self.node(&title, |this| {
                 for field in fields.iter() {
                     this.operands(&(this.name(field.name) + ":"), [field.value]);
                 }
                 this.clause("..", base);
             }),
-            If {
-                ref branches,
-                otherwise,
-            } => self.node(&title, |this| {
+            If { ref branches, otherwise } => self.node(&title, |this| {
                 for branch in branches.iter() {
                     this.operands("when", [branch.condition, branch.body]);
                 }
@@ -270,26 +194,14 @@ impl Dumper<'_> {
             Range { inclusive, .. } => dots(inclusive).into(),
             Cast { ty, .. } => format!("as {}", self.ty(ty)),
             Call { .. } => "call".into(),
-            MethodCall {
-                method,
-                ref generics,
-                ..
-            } => {
-                format!(
-                    ".{}{}()",
-                    self.name(method),
-                    angled(generics, |&ty| self.ty(ty))
-                )
+            MethodCall { method, ref generics, .. } => {
+                format!(".{}{}()", self.name(method), angled(generics, |&ty| self.ty(ty)))
             }
             Field { name, .. } => format!(".{}", self.name(name)),
             TupleField { index, .. } => format!(".{index}"),
             Index { .. } => "index".into(),
             Propagate(_) => "?".into(),
-            Closure {
-                ref params,
-                returns,
-                ..
-            } => {
+            Closure { ref params, returns, .. } => {
                 let params = commas(params, |param| self.typed(param.pattern, param.ty));
                 format!("closure |{params}|{}", self.type_after(" -> ", returns))
             }
@@ -300,12 +212,7 @@ impl Dumper<'_> {
             Match { .. } => "match".into(),
             Loop { label, .. } => labelled("loop", label),
             While { label, .. } => labelled("while", label),
-            For {
-                label,
-                is_await,
-                pattern,
-                ..
-            } => {
+            For { label, is_await, pattern, .. } => {
                 let word = if is_await { "for await" } else { "for" };
                 format!("{} {}", labelled(word, label), self.pattern(pattern))
             }
@@ -324,12 +231,7 @@ impl Dumper<'_> {
     fn inline(&self, expr: ExprId) -> String {
         grow_stack(|| match self.ast[expr].kind {
             ExprKind::Binary { left, right, .. } => {
-                format!(
-                    "({} {} {})",
-                    self.inline(left),
-                    self.title(expr),
-                    self.inline(right)
-                )
+                format!("({} {} {})", self.inline(left), self.title(expr), self.inline(right))
             }
             ExprKind::Literal(_) | ExprKind::Path(_) | ExprKind::Error => self.title(expr),
             _ => format!("<{}>", self.title(expr)),
@@ -340,11 +242,7 @@ impl Dumper<'_> {
         grow_stack(|| match &self.ast[pattern].kind {
             PatternKind::Error => "<error>".into(),
             PatternKind::Wildcard => "_".into(),
-            PatternKind::Binding {
-                name,
-                mutable,
-                subpattern,
-            } => {
+            PatternKind::Binding { name, mutable, subpattern } => {
                 let subpattern = subpattern.map(|inner| format!(" @ {}", self.pattern(inner)));
                 format!(
                     "{}{}{}",
@@ -354,23 +252,18 @@ impl Dumper<'_> {
                 )
             }
             PatternKind::Literal(value) => literal(value),
-            PatternKind::Range {
-                start,
-                end,
-                inclusive,
-            } => {
+            PatternKind::Range { start, end, inclusive } => {
                 let bound =
                     |bound: &Option<_>| bound.map(|expr| self.inline(expr)).unwrap_or_default();
                 bound(start) + dots(*inclusive) + &bound(end)
             }
             PatternKind::Path(path) => self.path(path),
+            PatternKind::Tuple(Elements { patterns, rest: None }) if patterns.len() == 1 => {
+                format!("({},)", self.pattern(patterns[0]))
+            }
             PatternKind::Tuple(elements) => self.elements(elements),
             PatternKind::Variant { path, elements } => self.path(path) + &self.elements(elements),
-            PatternKind::Struct {
-                path,
-                fields,
-                has_rest,
-            } => {
+            PatternKind::Struct { path, fields, has_rest } => {
                 let mut parts: Vec<_> = fields
                     .iter()
                     .map(|field| {
@@ -387,11 +280,7 @@ impl Dumper<'_> {
     }
 
     fn elements(&self, elements: &Elements) -> String {
-        let mut parts: Vec<_> = elements
-            .patterns
-            .iter()
-            .map(|&part| self.pattern(part))
-            .collect();
+        let mut parts: Vec<_> = elements.patterns.iter().map(|&part| self.pattern(part)).collect();
         if let Some(rest) = elements.rest {
             parts.insert(rest, "..".into());
         }
@@ -409,11 +298,7 @@ impl Dumper<'_> {
                 format!("[{}; {}]", self.ty(*element), self.inline(*length))
             }
             TypeKind::Function { params, returns } => {
-                format!(
-                    "fn{}{}",
-                    self.type_list(params),
-                    self.type_after(" -> ", *returns)
-                )
+                format!("fn{}{}", self.type_list(params), self.type_after(" -> ", *returns))
             }
         })
     }
@@ -423,8 +308,7 @@ impl Dumper<'_> {
     }
 
     fn type_after(&self, prefix: &str, ty: Option<TypeId>) -> String {
-        ty.map(|ty| format!("{prefix}{}", self.ty(ty)))
-            .unwrap_or_default()
+        ty.map(|ty| format!("{prefix}{}", self.ty(ty))).unwrap_or_default()
     }
 
     fn typed(&self, pattern: PatternId, ty: Option<TypeId>) -> String {
@@ -433,12 +317,7 @@ impl Dumper<'_> {
 
     fn fields(&self, fields: &Fields) -> String {
         let named = |field: &Field| {
-            format!(
-                "{}{}: {}",
-                mut_prefix(field.mutable),
-                self.name(field.name),
-                self.ty(field.ty)
-            )
+            format!("{}{}: {}", mut_prefix(field.mutable), self.name(field.name), self.ty(field.ty))
         };
         match fields {
             Fields::Unit => String::new(),
@@ -451,11 +330,7 @@ impl Dumper<'_> {
         let segment = |segment: &Segment| {
             self.name(segment.ident) + &angled(&segment.generics, |&ty| self.ty(ty))
         };
-        path.segments
-            .iter()
-            .map(segment)
-            .collect::<Vec<_>>()
-            .join("::")
+        path.segments.iter().map(segment).collect::<Vec<_>>().join("::")
     }
 
     fn name(&self, ident: Ident) -> String {
@@ -468,11 +343,7 @@ fn commas<T>(parts: &[T], show: impl Fn(&T) -> String) -> String {
 }
 
 fn angled<T>(parts: &[T], show: impl Fn(&T) -> String) -> String {
-    if parts.is_empty() {
-        String::new()
-    } else {
-        format!("<{}>", commas(parts, show))
-    }
+    if parts.is_empty() { String::new() } else { format!("<{}>", commas(parts, show)) }
 }
 
 fn dots(inclusive: bool) -> &'static str {
@@ -498,21 +369,10 @@ fn literal(literal: &Literal) -> String {
 fn hole(spec: &FormatSpec) -> String {
     let flag = |set, text| if set { text } else { "" };
     let parts = [
-        spec.align
-            .map(|align| format!("{:?}{}", spec.fill, align.as_str()))
-            .unwrap_or_default(),
-        [
-            flag(spec.plus_sign, "+"),
-            flag(spec.alternate, "#"),
-            flag(spec.zero_pad, "0"),
-        ]
-        .concat(),
-        spec.width
-            .map(|width| width.to_string())
-            .unwrap_or_default(),
-        spec.precision
-            .map(|precision| format!(".{precision}"))
-            .unwrap_or_default(),
+        spec.align.map(|align| format!("{:?}{}", spec.fill, align.as_str())).unwrap_or_default(),
+        [flag(spec.plus_sign, "+"), flag(spec.alternate, "#"), flag(spec.zero_pad, "0")].concat(),
+        spec.width.map(|width| width.to_string()).unwrap_or_default(),
+        spec.precision.map(|precision| format!(".{precision}")).unwrap_or_default(),
         spec.style.as_str().to_owned(),
     ];
     format!("hole {}", parts.concat()).trim_end().to_owned()

@@ -59,11 +59,7 @@ pub fn parse(ast: &mut Ast, sources: &Sources, file: FileId) -> Parsed {
     if text.len() > MAX_FILE_BYTES {
         let error = Diagnostic::new(Span::new(file, 0..0), "this file is larger than 1 GiB")
             .with_hint("split it, and load the parts with `use`");
-        return Parsed {
-            block: Block::default(),
-            diagnostics: vec![error],
-            incomplete: false,
-        };
+        return Parsed { block: Block::default(), diagnostics: vec![error], incomplete: false };
     }
     let (tokens, diagnostics) = Lexer::new(ast, file, text, 0).run();
     parse_tokens(ast, tokens, diagnostics)
@@ -82,17 +78,10 @@ pub fn parse_item(ast: &mut Ast, sources: &Sources, span: Span) -> Result<ItemId
         let end = tokens.len() - 1;
         tokens.splice(end..end, empty_body);
     }
-    let Parsed {
-        block, diagnostics, ..
-    } = parse_tokens(ast, tokens, diagnostics);
+    let Parsed { block, diagnostics, .. } = parse_tokens(ast, tokens, diagnostics);
     match *block.stmts {
         _ if !diagnostics.is_empty() => Err(diagnostics),
-        [
-            Stmt {
-                kind: StmtKind::Item(item),
-                ..
-            },
-        ] => Ok(item),
+        [Stmt { kind: StmtKind::Item(item), .. }] => Ok(item),
         _ => Err(vec![Diagnostic::new(span, "expected exactly one item")]),
     }
 }
@@ -103,11 +92,7 @@ fn parse_tokens(ast: &mut Ast, tokens: Vec<Token>, mut diagnostics: Vec<Diagnost
     diagnostics.extend(balanced.diagnostics);
     diagnostics.extend(outside(balanced.doubtful, syntax_errors));
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
-    Parsed {
-        block,
-        diagnostics,
-        incomplete: balanced.incomplete,
-    }
+    Parsed { block, diagnostics, incomplete: balanced.incomplete }
 }
 
 /// The diagnostics that start in none of the `ranges`.
@@ -117,9 +102,7 @@ fn outside(mut ranges: Vec<Range<u32>>, mut diagnostics: Vec<Diagnostic>) -> Vec
     let mut ranges = ranges.into_iter().peekable();
     diagnostics.retain(|Diagnostic { span, .. }| {
         while ranges.next_if(|range| range.end <= span.start).is_some() {}
-        !ranges
-            .peek()
-            .is_some_and(|range| range.contains(&span.start))
+        !ranges.peek().is_some_and(|range| range.contains(&span.start))
     });
     diagnostics
 }

@@ -36,13 +36,7 @@ pub struct OutlineItem<'text> {
 pub fn outline(file: FileId, text: &str) -> Vec<OutlineItem<'_>> {
     let mut scratch = Ast::new();
     let lexer = Lexer::new(&mut scratch, file, text, 0);
-    Outliner {
-        lexer,
-        file,
-        text,
-        token: 0..0,
-    }
-    .items()
+    Outliner { lexer, file, text, token: 0..0 }.items()
 }
 
 struct Outliner<'lexer, 'text> {
@@ -60,11 +54,7 @@ impl<'text> Outliner<'_, 'text> {
         loop {
             let first = self.next();
             let start = self.token.start;
-            let kind = match if first == Kind::Async {
-                self.next()
-            } else {
-                first
-            } {
+            let kind = match if first == Kind::Async { self.next() } else { first } {
                 Kind::Fn => OutlineKind::Function,
                 Kind::Struct => OutlineKind::Struct,
                 Kind::Enum => OutlineKind::Enum,
@@ -102,12 +92,7 @@ impl<'text> Outliner<'_, 'text> {
             }
             token = self.next();
         };
-        OutlineItem {
-            kind,
-            name,
-            span: Span::new(self.file, start..end),
-            members,
-        }
+        OutlineItem { kind, name, span: Span::new(self.file, start..end), members }
     }
 
     fn next(&mut self) -> Kind {
@@ -115,10 +100,7 @@ impl<'text> Outliner<'_, 'text> {
         (kind, self.token) = self.lexer.scan();
         // Quotes may hide brackets, so they are read in full. Whether `'` starts a label depends on
         // the token before it.
-        if matches!(
-            kind,
-            Kind::Char | Kind::Str | Kind::RawStr | Kind::OpenFormat
-        ) {
+        if matches!(kind, Kind::Char | Kind::Str | Kind::RawStr | Kind::OpenFormat) {
             self.lexer.finish(kind, self.token.start);
         }
         self.lexer.tokens.clear();

@@ -28,20 +28,12 @@ impl Span {
     /// Offsets saturate: the parser refuses a file too long for them.
     pub fn new(file: FileId, bytes: Range<usize>) -> Span {
         let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
-        Span {
-            file,
-            start: narrow(bytes.start),
-            end: narrow(bytes.end),
-        }
+        Span { file, start: narrow(bytes.start), end: narrow(bytes.end) }
     }
 
     /// The smallest span that covers both, which must be in the same file.
     pub fn to(self, other: Span) -> Span {
-        Span {
-            start: self.start.min(other.start),
-            end: self.end.max(other.end),
-            ..self
-        }
+        Span { start: self.start.min(other.start), end: self.end.max(other.end), ..self }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -77,11 +69,7 @@ impl Sources {
 
     /// Adds a file under the name that diagnostics will show.
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<Cow<'static, str>>) -> FileId {
-        self.files.push(File {
-            name: name.into(),
-            text: text.into(),
-            line_starts: OnceLock::new(),
-        })
+        self.files.push(File { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
     }
 
     pub fn name(&self, file: FileId) -> &str {
@@ -101,9 +89,7 @@ impl Sources {
     pub fn location(&self, span: Span) -> Location {
         let text = self.text(span.file);
         let (line, bytes) = self.line_at(span);
-        let start = text
-            .floor_char_boundary(span.start as usize)
-            .max(bytes.start);
+        let start = text.floor_char_boundary(span.start as usize).max(bytes.start);
         let column = text[bytes.start..start].chars().count() as u32 + 1;
         Location { line, column }
     }
@@ -115,17 +101,13 @@ impl Sources {
 
     /// The number and the bytes of the line on which `span` starts.
     pub(crate) fn line_at(&self, span: Span) -> (u32, Range<usize>) {
-        let File {
-            text, line_starts, ..
-        } = &self.files[span.file];
+        let File { text, line_starts, .. } = &self.files[span.file];
         let starts = line_starts.get_or_init(|| {
             let first = text.len() - text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).len();
             let rest = text.match_indices('\n').map(|(newline, _)| newline + 1);
             std::iter::once(first).chain(rest).collect()
         });
-        let number = starts
-            .partition_point(|&start| start <= span.start as usize)
-            .max(1);
+        let number = starts.partition_point(|&start| start <= span.start as usize).max(1);
         let start = starts[number - 1];
         let end = starts.get(number).copied().unwrap_or(text.len());
         let length = text[start..end].trim_end_matches(['\r', '\n']).len();

@@ -86,10 +86,7 @@ impl Kind {
     /// Whether this ends a bracketed group or the input.
     pub fn is_closer(self) -> bool {
         use Kind::*;
-        matches!(
-            self,
-            CloseParen | CloseBracket | CloseBrace | CloseFormat | End
-        )
+        matches!(self, CloseParen | CloseBracket | CloseBrace | CloseFormat | End)
     }
 
     pub fn is_keyword(self) -> bool {
@@ -123,17 +120,8 @@ pub enum Value {
 impl Token {
     /// A token that is not in the text, placed directly after this one.
     pub fn followed_by(&self, kind: Kind) -> Token {
-        let span = Span {
-            start: self.span.end,
-            ..self.span
-        };
-        Token {
-            kind,
-            span,
-            value: Value::None,
-            starts_line: false,
-            indent: self.indent,
-        }
+        let span = Span { start: self.span.end, ..self.span };
+        Token { kind, span, value: Value::None, starts_line: false, indent: self.indent }
     }
 
     /// Whether `next` follows with no space between.

@@ -115,13 +115,7 @@ pub fn flag(kind: Kind) -> Rule<bool> {
 
 /// A token that must be there.
 pub fn expect(kind: Kind, hint: &'static str) -> Rule<()> {
-    token(kind).or_report(
-        Expected {
-            what: kind.describe(),
-            hint,
-        },
-        |_, _| (),
-    )
+    token(kind).or_report(Expected { what: kind.describe(), hint }, |_, _| ())
 }
 
 /// Matches nothing, and only where `test` accepts the index of the next token.
@@ -152,23 +146,15 @@ pub fn ident(kind: Kind) -> Rule<Ident> {
 
 /// A name that must be there.
 pub fn name(hint: &'static str) -> Rule<Ident> {
-    let missing = ident(Kind::Name).or_report(
-        Expected {
-            what: "a name",
-            hint,
-        },
-        |state, span| state.implied("<missing>", span),
-    );
+    let missing = ident(Kind::Name).or_report(Expected { what: "a name", hint }, |state, span| {
+        state.implied("<missing>", span)
+    });
     // A keyword before `(`, `:` and the like was meant as the name, and must not start a statement.
     let keyword = when(|state, at| {
         use Kind::*;
         state.kind(at).is_keyword() && matches!(state.kind(at + 1), OpenParen | Colon | Eq | Comma)
     });
-    choice((
-        keyword.ignore_then(missing.clone()).then_ignore(any()),
-        missing,
-    ))
-    .boxed()
+    choice((keyword.ignore_then(missing.clone()).then_ignore(any()), missing)).boxed()
 }
 
 pub fn literal() -> Rule<Literal> {
@@ -209,10 +195,7 @@ pub struct Listed<T> {
 /// Elements up to the end of the enclosing group. `element` says whether a comma must follow it.
 pub fn separated<T: 'static>(element: Rule<(T, bool)>) -> Rule<Listed<T>> {
     step(move |input| {
-        let mut list = Listed {
-            elements: Vec::new(),
-            trailing_comma: false,
-        };
+        let mut list = Listed { elements: Vec::new(), trailing_comma: false };
         let recovering = input.state().recovering;
         while !peek(input).is_closer() {
             let start = position(input);
@@ -227,10 +210,7 @@ pub fn separated<T: 'static>(element: Rule<(T, bool)>) -> Rule<Listed<T>> {
                 let lost = state.recovering || at == start;
                 state.unexpected(
                     at,
-                    Expected {
-                        what: "`,`",
-                        hint: "separate the entries with commas",
-                    },
+                    Expected { what: "`,`", hint: "separate the entries with commas" },
                 );
                 if lost || !state.token(at).starts_line {
                     let comma = state.find(at, |token| token.kind == Kind::Comma);
@@ -251,23 +231,16 @@ pub fn commas<T: 'static>(element: Rule<T>) -> Rule<Listed<T>> {
 
 /// Comma-separated elements in brackets. `element` cannot fail.
 pub fn list<T: 'static>(open: Kind, element: Rule<T>) -> Rule<Vec<T>> {
-    enclosed(open, commas(element), "")
-        .map(|list| list.elements)
-        .boxed()
+    enclosed(open, commas(element), "").map(|list| list.elements).boxed()
 }
 
 /// `(a, b)`, `(a,)` or `()`; or the lone element of `(a)` as an `Err`.
 pub fn tuple_or_single<T: 'static>(element: Rule<T>) -> Rule<Result<Vec<T>, T>> {
     enclosed(Kind::OpenParen, commas(element), "")
-        .map(
-            |Listed {
-                 mut elements,
-                 trailing_comma,
-             }| match elements.len() {
-                1 if !trailing_comma => Err(elements.remove(0)),
-                _ => Ok(elements),
-            },
-        )
+        .map(|Listed { mut elements, trailing_comma }| match elements.len() {
+            1 if !trailing_comma => Err(elements.remove(0)),
+            _ => Ok(elements),
+        })
         .boxed()
 }
 
@@ -288,8 +261,5 @@ pub fn fenced<T: 'static>(
         }
         Some(elements)
     });
-    elements
-        .deeper()
-        .delimited_by(token(open), expect(close, hint))
-        .boxed()
+    elements.deeper().delimited_by(token(open), expect(close, hint)).boxed()
 }

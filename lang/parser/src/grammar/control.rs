@@ -12,14 +12,10 @@ use crate::token::Kind;
 
 pub fn block_like(rules: &Rules, statements: Rule<Block>) -> Rule<ExprId> {
     recursive(|block_like| {
-        let head = rules.expr.clone().nested(|_| Context {
-            before_block: true,
-            allows_let: false,
-        });
-        let condition = with_lets(rules.expr.clone().nested(|_| Context {
-            before_block: true,
-            allows_let: true,
-        }));
+        let head = rules.expr.clone().nested(|_| Context { before_block: true, allows_let: false });
+        let condition = with_lets(
+            rules.expr.clone().nested(|_| Context { before_block: true, allows_let: true }),
+        );
         choice([
             if_chain(rules, &condition),
             match_arms(rules, &head, &block_like.boxed()),
@@ -63,23 +59,14 @@ fn with_lets(condition: Rule<ExprId>) -> Rule<ExprId> {
 
 fn refuse_misplaced_lets(state: &mut State, condition: ExprId, mut lets: Vec<ExprId>) {
     let mut rest = condition;
-    while let ExprKind::Binary {
-        op: BinaryOp::And,
-        left,
-        right,
-    } = state.ast[rest].kind
-    {
+    while let ExprKind::Binary { op: BinaryOp::And, left, right } = state.ast[rest].kind {
         lets.pop_if(|last| *last == right);
         rest = left;
     }
     lets.pop_if(|last| *last == rest);
     if let Some(&last) = lets.last() {
         let hint = "join `let` to other tests only with `&&`, or use `match`";
-        state.report(
-            state.ast[last].span,
-            "`let` cannot be the operand of this operator",
-            hint,
-        );
+        state.report(state.ast[last].span, "`let` cannot be the operand of this operator", hint);
     }
     for misplaced in lets {
         state.ast.exprs[misplaced].kind = ExprKind::Error;
@@ -96,35 +83,21 @@ fn if_chain(rules: &Rules, condition: &Rule<ExprId>) -> Rule<ExprKind> {
         .at_least(1)
         .collect::<Vec<_>>()
         .then(token(Kind::Else).ignore_then(rules.body.clone()).or_not())
-        .map(|(branches, otherwise)| ExprKind::If {
-            branches: branches.into(),
-            otherwise,
-        })
+        .map(|(branches, otherwise)| ExprKind::If { branches: branches.into(), otherwise })
         .boxed()
 }
 
 fn match_arms(rules: &Rules, head: &Rule<ExprId>, block_like: &Rule<ExprId>) -> Rule<ExprKind> {
     let hint = "write `match value { pattern => result, _ => other }`";
-    let guard = with_lets(rules.expr.clone().nested(|_| Context {
-        before_block: false,
-        allows_let: true,
-    }));
+    let guard =
+        with_lets(rules.expr.clone().nested(|_| Context { before_block: false, allows_let: true }));
     let arm = rules
         .pattern
         .clone()
         .then(token(Kind::If).ignore_then(guard).or_not())
         .then_ignore(expect(Kind::FatArrow, hint))
         .then(leading_expr(rules, block_like))
-        .map(|((pattern, guard), (body, needs_comma))| {
-            (
-                Arm {
-                    pattern,
-                    guard,
-                    body,
-                },
-                needs_comma,
-            )
-        });
+        .map(|((pattern, guard), (body, needs_comma))| (Arm { pattern, guard, body }, needs_comma));
     let arms = enclosed(Kind::OpenBrace, separated(arm.boxed()), hint)
         .map(|arms| Some(arms.elements))
         .or_report(Expected { what: "`{`", hint }, |_, _| None);
@@ -132,10 +105,7 @@ fn match_arms(rules: &Rules, head: &Rule<ExprId>, block_like: &Rule<ExprId>) -> 
         .ignore_then(head.clone())
         .then(arms)
         .map(|(value, arms)| {
-            arms.map_or(ExprKind::Error, |arms| ExprKind::Match {
-                value,
-                arms: arms.into(),
-            })
+            arms.map_or(ExprKind::Error, |arms| ExprKind::Match { value, arms: arms.into() })
         })
         .boxed()
 }
@@ -143,10 +113,7 @@ fn match_arms(rules: &Rules, head: &Rule<ExprId>, block_like: &Rule<ExprId>) -> 
 fn with_block(rules: &Rules, head: &Rule<ExprId>) -> Rule<ExprKind> {
     let binds = when(|state, at| {
         let stop = state.find(at, |token| {
-            matches!(
-                token.kind,
-                Kind::Eq | Kind::Semicolon | Kind::OpenBrace | Kind::With
-            )
+            matches!(token.kind, Kind::Eq | Kind::Semicolon | Kind::OpenBrace | Kind::With)
         });
         let is_struct_pattern = state.kind(stop) == Kind::OpenBrace
             && stop <= at + 3
@@ -160,11 +127,7 @@ fn with_block(rules: &Rules, head: &Rule<ExprId>) -> Rule<ExprKind> {
         .ignore_then(choice([bound.boxed(), implied_wildcard()]))
         .then(head.clone())
         .then(rules.body.clone())
-        .map(|((pattern, generator), body)| ExprKind::With {
-            pattern,
-            generator,
-            body,
-        })
+        .map(|((pattern, generator), body)| ExprKind::With { pattern, generator, body })
         .boxed()
 }
 
@@ -204,13 +167,20 @@ fn labelled(
 ) -> Rule<ExprKind> {
     let body = || rules.body.clone();
     let label = None;
+    let in_keyword = Expected {
+        what: "`in`",
+        hint: "write `for item in items { ... }` or `for i in 0..n { ... }`",
+    };
+    let is_three_part = |state: &State, at| {
+        state.kind(at) == Kind::OpenParen
+            && state.kind(state.find(at + 1, |token| token.kind == Kind::Semicolon))
+                == Kind::Semicolon
+    };
     let for_loop = token(Kind::For)
+        .then(when(move |state, at| !is_three_part(state, at)).or_report(in_keyword, |_, _| ()))
         .ignore_then(flag(Kind::Await))
         .then(rules.pattern.clone())
-        .then_ignore(expect(
-            Kind::In,
-            "write `for item in items { ... }` or `for i in 0..n { ... }`",
-        ))
+        .then_ignore(expect(Kind::In, in_keyword.hint))
         .then(head.clone())
         .then(body())
         .map(move |(((is_await, pattern), source), body)| ExprKind::For {
@@ -223,11 +193,7 @@ fn labelled(
     let while_loop = token(Kind::While)
         .ignore_then(condition.clone())
         .then(body())
-        .map(move |(condition, body)| ExprKind::While {
-            label,
-            condition,
-            body,
-        });
+        .map(move |(condition, body)| ExprKind::While { label, condition, body });
     let unlabelled = choice([
         for_loop.boxed(),
         while_loop.boxed(),
@@ -235,15 +201,10 @@ fn labelled(
             .ignore_then(body())
             .map(move |body| ExprKind::Loop { label, body })
             .boxed(),
-        braced(statements)
-            .map(move |block| ExprKind::Block { label, block })
-            .boxed(),
+        braced(statements).map(move |block| ExprKind::Block { label, block }).boxed(),
     ])
     .boxed();
-    let target = Expected {
-        what: "a loop or a block",
-        hint: "write `'name: loop { ... }`",
-    };
+    let target = Expected { what: "a loop or a block", hint: "write `'name: loop { ... }`" };
     let with_label = ident(Kind::Label)
         .then_ignore(token(Kind::Colon))
         .then(unlabelled.clone().or_report(target, |_, _| ExprKind::Error))

@@ -16,10 +16,7 @@ const EXPRESSION: Expected = Expected {
 
 pub fn atom(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<ExprId> {
     let parenthesised = tuple_or_single(rules.expr.clone()).build(|tuple, state, span| {
-        tuple.map_or_else(
-            |single| single,
-            |parts| state.expr(ExprKind::Tuple(parts.into()), span),
-        )
+        tuple.map_or_else(|single| single, |parts| state.expr(ExprKind::Tuple(parts.into()), span))
     });
     choice([
         step(|input| input.state().leading.take()),
@@ -31,9 +28,7 @@ pub fn atom(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<ExprId> {
         closure(rules),
         jump(rules),
         block_like.clone(),
-        token(Kind::Async)
-            .ignore_then(rules.body.clone())
-            .expr(ExprKind::Async),
+        token(Kind::Async).ignore_then(rules.body.clone()).expr(ExprKind::Async),
         let_condition(rules),
         token(Kind::Underscore).expr(|()| ExprKind::Wildcard),
     ])
@@ -61,10 +56,7 @@ fn path_or_struct(rules: &Rules) -> Rule<ExprId> {
                 value.unwrap_or_else(|| state.expr(ExprKind::Path(path_of(name)), name.span));
             Ok(FieldValue { name, value })
         });
-    let base = token(Kind::DotDot)
-        .ignore_then(rules.expr.clone())
-        .map(Err)
-        .boxed();
+    let base = token(Kind::DotDot).ignore_then(rules.expr.clone()).map(Err).boxed();
     // No block starts with `name:` or `name,`, so this is a struct even where none is allowed.
     let opens_struct = when(|state, at| {
         !state.context.before_block
@@ -73,32 +65,25 @@ fn path_or_struct(rules: &Rules) -> Rule<ExprId> {
                 && !is_match_body(state, at))
     });
     let entries = opens_struct.ignore_then(list(Kind::OpenBrace, choice([base, field]).boxed()));
-    value_path(&rules.ty)
-        .then(entries.or_not())
-        .build(|(path, entries), state, span| {
-            let Some(mut entries) = entries else {
-                return state.expr(ExprKind::Path(path), span);
-            };
-            if state.context.before_block {
-                let hint =
-                    "put the struct in parentheses, so that its `{` is not taken for the block";
-                state.report(
-                    span,
-                    "a struct cannot be written directly before a block",
-                    hint,
-                );
-            }
-            let base = entries.pop_if(|last| last.is_err()).and_then(Result::err);
-            if let Some(early) = entries.iter().find_map(|entry| entry.err()) {
-                state.report(
-                    state.ast[early].span,
-                    "`..base` must come last",
-                    "move it after the fields",
-                );
-            }
-            let fields = entries.into_iter().flatten().collect();
-            state.expr(ExprKind::Struct { path, fields, base }, span)
-        })
+    value_path(&rules.ty).then(entries.or_not()).build(|(path, entries), state, span| {
+        let Some(mut entries) = entries else {
+            return state.expr(ExprKind::Path(path), span);
+        };
+        if state.context.before_block {
+            let hint = "put the struct in parentheses, so that its `{` is not taken for the block";
+            state.report(span, "a struct cannot be written directly before a block", hint);
+        }
+        let base = entries.pop_if(|last| last.is_err()).and_then(Result::err);
+        if let Some(early) = entries.iter().find_map(|entry| entry.err()) {
+            state.report(
+                state.ast[early].span,
+                "`..base` must come last",
+                "move it after the fields",
+            );
+        }
+        let fields = entries.into_iter().flatten().collect();
+        state.expr(ExprKind::Struct { path, fields, base }, span)
+    })
 }
 
 /// Whether the braces that open at `at` hold match arms.
@@ -109,9 +94,7 @@ fn is_match_body(state: &State, at: usize) -> bool {
 /// `[a, b]` or `[value; count]`.
 fn bracketed(rules: &Rules) -> Rule<ExprId> {
     let has_count = when(|state, at| {
-        let separator = state.find(at, |token| {
-            matches!(token.kind, Kind::Comma | Kind::Semicolon)
-        });
+        let separator = state.find(at, |token| matches!(token.kind, Kind::Comma | Kind::Semicolon));
         state.kind(separator) == Kind::Semicolon
     });
     let hint = "write `[a, b, c]`, or `[value; count]` to repeat a value";
@@ -121,12 +104,8 @@ fn bracketed(rules: &Rules) -> Rule<ExprId> {
         .then(rules.expr.clone())
         .map(|(value, count)| ExprKind::Repeat { value, count });
     let elements = commas(rules.expr.clone()).map(|list| ExprKind::List(list.elements.into()));
-    enclosed(
-        Kind::OpenBracket,
-        choice([repeat.boxed(), elements.boxed()]).boxed(),
-        hint,
-    )
-    .expr(|kind| kind)
+    enclosed(Kind::OpenBracket, choice([repeat.boxed(), elements.boxed()]).boxed(), hint)
+        .expr(|kind| kind)
 }
 
 fn format_string(rules: &Rules) -> Rule<ExprId> {
@@ -147,10 +126,7 @@ fn format_string(rules: &Rules) -> Rule<ExprId> {
         });
     let hole = value
         .then(spec.or_not())
-        .map(|(value, spec)| FormatPart::Hole {
-            value,
-            spec: spec.unwrap_or_default(),
-        });
+        .map(|(value, spec)| FormatPart::Hole { value, spec: spec.unwrap_or_default() });
     let parts = choice([text, enclosed(Kind::OpenBrace, hole.boxed(), hint)])
         .repeated()
         .collect::<Vec<_>>();
@@ -163,54 +139,35 @@ fn closure(rules: &Rules) -> Rule<ExprId> {
         .clone()
         .then(annotation(&rules.ty))
         .map(|(pattern, ty)| ClosureParam { pattern, ty });
-    let typed = token(Kind::Arrow)
-        .ignore_then(rules.ty.clone().map(Some))
-        .then(rules.body.clone());
+    let typed = token(Kind::Arrow).ignore_then(rules.ty.clone().map(Some)).then(rules.body.clone());
     let untyped = rules.expr.clone().deeper().map(|body| (None, body));
-    fenced(
-        Kind::Pipe,
-        param.boxed(),
-        Kind::Pipe,
-        "write a closure as `|a, b| a + b`",
-    )
-    .then(choice([typed.boxed(), untyped.boxed()]))
-    .expr(|(params, (returns, body))| ExprKind::Closure {
-        params: params.into(),
-        returns,
-        body,
-    })
+    fenced(Kind::Pipe, param.boxed(), Kind::Pipe, "write a closure as `|a, b| a + b`")
+        .then(choice([typed.boxed(), untyped.boxed()]))
+        .expr(|(params, (returns, body))| ExprKind::Closure {
+            params: params.into(),
+            returns,
+            body,
+        })
 }
 
 /// `return`, `break`, `continue` and `yield`, whose operand reaches as far as it can.
 fn jump(rules: &Rules) -> Rule<ExprId> {
     let operand = rules.expr.clone().deeper();
-    let value = when(starts_expr)
-        .ignore_then(operand.clone())
-        .or_not()
-        .boxed();
+    let value = when(starts_expr).ignore_then(operand.clone()).or_not().boxed();
     let label = ident(Kind::Label).or_not();
     let yielded = choice([
-        word("from")
-            .ignore_then(operand)
-            .map(ExprKind::YieldFrom)
-            .boxed(),
+        word("from").ignore_then(operand).map(ExprKind::YieldFrom).boxed(),
         value.clone().map(ExprKind::Yield).boxed(),
     ]);
     choice([
         token(Kind::Yield).ignore_then(yielded).boxed(),
-        token(Kind::Return)
-            .ignore_then(value.clone())
-            .map(ExprKind::Return)
-            .boxed(),
+        token(Kind::Return).ignore_then(value.clone()).map(ExprKind::Return).boxed(),
         token(Kind::Break)
             .ignore_then(label.clone())
             .then(value)
             .map(|(label, value)| ExprKind::Break { label, value })
             .boxed(),
-        token(Kind::Continue)
-            .ignore_then(label)
-            .map(|label| ExprKind::Continue { label })
-            .boxed(),
+        token(Kind::Continue).ignore_then(label).map(|label| ExprKind::Continue { label }).boxed(),
     ])
     .expr(|kind| kind)
 }

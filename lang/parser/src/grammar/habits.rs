@@ -21,22 +21,13 @@ fn foreign_keyword(state: &State, at: usize) -> Option<Diagnostic> {
             Kind::OpenParen => matches!(state.kind(at), Kind::OpenBrace),
             _ => at <= start + 1 || state.kind(start + 1) == Kind::OpenBrace,
         };
-    let candidates = [
-        (start, leads),
-        (
-            at.wrapping_sub(1),
-            same_line(at) && state.kind(at) != Kind::Semicolon,
-        ),
-    ];
+    let candidates =
+        [(start, leads), (at.wrapping_sub(1), same_line(at) && state.kind(at) != Kind::Semicolon)];
     let prefix = candidates.into_iter().find_map(|(at, applies)| {
         Some((at, leading_word_hint(state.word(at)).filter(|_| applies)?))
     });
-    let (at, hint) = prefix.or_else(|| {
-        Some((
-            at,
-            joining_word_hint(state.word(at)).filter(|_| same_line(at))?,
-        ))
-    })?;
+    let (at, hint) = prefix
+        .or_else(|| Some((at, joining_word_hint(state.word(at)).filter(|_| same_line(at))?)))?;
     let message = format!("`{}` is not a keyword in Coro", state.word(at));
     Some(Diagnostic::new(state.token(at).span, message).with_hint(hint))
 }
@@ -65,7 +56,7 @@ fn leading_word_hint(word: &str) -> Option<&'static str> {
         "do" => "write `loop { ... }` and leave it with `break`",
         "not" => "write `!condition`",
         "new" => "write `Point { x: 1, y: 2 }` or `Point::new(1, 2)`",
-        "move" => "remove it: a closure shares the variables that it captures",
+
         "ref" | "dyn" => "remove it: there are no references or trait objects",
         _ => return None,
     })
@@ -76,6 +67,7 @@ fn joining_word_hint(word: &str) -> Option<&'static str> {
         "and" => "write `a && b`",
         "or" => "write `a || b`",
         "then" | "do" => "put the body in braces: `{ ... }`",
+        "move" => "remove it: closures and `async` blocks share the variables that they capture",
         "of" => "write `for item in items { ... }`",
         "where" => "remove the clause: type parameters have no bounds",
         "function" => "write `async fn name() { ... }`",
@@ -102,47 +94,35 @@ fn foreign_symbol(state: &State, at: usize) -> Option<Diagnostic> {
         }
         (_, Plus, Plus, _) if joined => (at - 1..at + 1, "there is no `++`", "write `x += 1`"),
         (_, _, Plus, Plus) => (at..at + 2, "there is no `++`", "write `x += 1`"),
-        (Minus, Minus, _, _) => (
-            at - 2..at,
-            "there is no `--`",
-            "write `x -= 1`, or start a comment with `//`",
-        ),
-        (_, Star, Star, _) if joined => (
-            at - 1..at + 1,
-            "there is no `**`",
-            "write `base.pow(exponent)`",
-        ),
-        (_, EqEq | BangEq, Eq, _) if joined => (
-            at - 1..at + 1,
-            "this comparison has one `=` too many",
-            "write `==` or `!=`",
-        ),
-        (_, Yield | Fn, Star, _) => (
+        (Minus, Minus, _, _) => {
+            (at - 2..at, "there is no `--`", "write `x -= 1`, or start a comment with `//`")
+        }
+        (_, Star, Star, _) if joined => {
+            (at - 1..at + 1, "there is no `**`", "write `base.pow(exponent)`")
+        }
+        (_, EqEq | BangEq, Eq, _) if joined => {
+            (at - 1..at + 1, "this comparison has one `=` too many", "write `==` or `!=`")
+        }
+        (_, Fn, Star, _) => (
             at - 1..at + 1,
             "generators are not marked with `*`",
             "declare one with `fn name() yields T`, and delegate with `yield from`",
         ),
-        (_, _, Star, Name | SelfValue | OpenParen) if !joined || before(1) == OpenParen => (
-            at..at + 1,
-            "Coro has no references to follow",
-            "remove the `*`",
-        ),
+        (_, _, Star, Name | SelfValue | OpenParen) if !joined || before(1) == OpenParen => {
+            (at..at + 1, "Coro has no references to follow", "remove the `*`")
+        }
         (_, _, Colon, Eq) => (at..at + 2, "there is no `:=`", "write `let name = value;`"),
         (_, _, DotDot | DotDotEq, _) if before(1) == OpenBracket => (
             at..at + 1,
             "a range needs a start",
             "write `0..n`; for part of a list or a string, use `.slice(a, b)`",
         ),
-        (_, _, FatArrow, _) if matches!(before(1), Name | CloseParen) => (
-            at..at + 1,
-            "`=>` belongs in a `match`",
-            "write a closure as `|a, b| a + b`",
-        ),
-        (_, Question, Name | Number | Str | True | False, _) if !state.token(at).starts_line => (
-            at - 1..at,
-            "there is no `? :` operator",
-            "write `if condition { a } else { b }`",
-        ),
+        (_, _, FatArrow, _) if matches!(before(1), Name | CloseParen) => {
+            (at..at + 1, "`=>` belongs in a `match`", "write a closure as `|a, b| a + b`")
+        }
+        (_, Question, Name | Number | Str | True | False, _) if !state.token(at).starts_line => {
+            (at - 1..at, "there is no `? :` operator", "write `if condition { a } else { b }`")
+        }
         (OpenBrace, Str | Number, Colon, _) => (
             at..at + 1,
             "there are no map literals",
@@ -156,17 +136,11 @@ fn foreign_symbol(state: &State, at: usize) -> Option<Diagnostic> {
         (_, CloseParen, Colon, Name)
             if state.kind(start) == Fn && !state.token(at + 1).starts_line =>
         {
-            (
-                at..at + 1,
-                "a return type follows `->`",
-                "write `fn name() -> int { ... }`",
-            )
+            (at..at + 1, "a return type follows `->`", "write `fn name() -> int { ... }`")
         }
-        (For, OpenParen, _, _) if state.kind(at) == Let => (
-            at - 2..at,
-            "`for` has no three-part form",
-            "write `for i in 0..n { ... }`",
-        ),
+        (_, For, OpenParen, _) => {
+            (at - 1..at + 1, "`for` has no three-part form", "write `for i in 0..n { ... }`")
+        }
         _ => return None,
     };
     Some(Diagnostic::new(state.span(tokens), message).with_hint(hint))

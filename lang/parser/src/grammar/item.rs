@@ -46,23 +46,15 @@ fn generics() -> Rule<List<Ident>> {
             "remove the bound: the body is checked for each type it is used with",
         );
         let end = state.find(at, |token| {
-            matches!(
-                token.kind,
-                Kind::Comma | Kind::Gt | Kind::OpenBrace | Kind::Semicolon
-            )
+            matches!(token.kind, Kind::Comma | Kind::Gt | Kind::OpenBrace | Kind::Semicolon)
         });
         skip_to(input, end);
         Some(())
     });
-    fenced(
-        Kind::Lt,
-        name(hint).then_ignore(bound.or_not()).boxed(),
-        Kind::Gt,
-        hint,
-    )
-    .or_not()
-    .map(|names| names.map(List::from).unwrap_or_default())
-    .boxed()
+    fenced(Kind::Lt, name(hint).then_ignore(bound.or_not()).boxed(), Kind::Gt, hint)
+        .or_not()
+        .map(|names| names.map(List::from).unwrap_or_default())
+        .boxed()
 }
 
 fn function(rules: &Rules) -> Rule<ItemKind> {
@@ -73,34 +65,27 @@ fn function(rules: &Rules) -> Rule<ItemKind> {
         .ignore_then(rules.ty.clone())
         .then(word("takes").ignore_then(rules.ty.clone()).or_not())
         .or_not();
-    let body = choice([
-        token(Kind::Semicolon).to(None).boxed(),
-        rules.body.clone().map(Some).boxed(),
-    ]);
-    let header = flag(Kind::Async)
-        .then_ignore(token(Kind::Fn))
-        .then(name(hint))
-        .then(generics())
-        .boxed();
+    let body =
+        choice([token(Kind::Semicolon).to(None).boxed(), rules.body.clone().map(Some).boxed()]);
+    let header =
+        flag(Kind::Async).then_ignore(token(Kind::Fn)).then(name(hint)).then(generics()).boxed();
     let signature = params.then(coroutine).then(returns(&rules.ty)).boxed();
     header
         .then(signature)
         .then(body)
-        .map(
-            |((((is_async, name), generics), ((params, coroutine), returns)), body)| {
-                ItemKind::Function(Function {
-                    name,
-                    is_async,
-                    generics,
-                    has_self: params.first().is_some_and(|&(_, is_self)| is_self),
-                    params: params.into_iter().map(|(param, _)| param).collect(),
-                    yields: coroutine.map(|(yields, _)| yields),
-                    takes: coroutine.and_then(|(_, takes)| takes),
-                    returns,
-                    body,
-                })
-            },
-        )
+        .map(|((((is_async, name), generics), ((params, coroutine), returns)), body)| {
+            ItemKind::Function(Function {
+                name,
+                is_async,
+                generics,
+                has_self: params.first().is_some_and(|&(_, is_self)| is_self),
+                params: params.into_iter().map(|(param, _)| param).collect(),
+                yields: coroutine.map(|(yields, _)| yields),
+                takes: coroutine.and_then(|(_, takes)| takes),
+                returns,
+                body,
+            })
+        })
         .boxed()
 }
 
@@ -117,21 +102,12 @@ fn parameter(rules: &Rules) -> Rule<(Param, bool)> {
         .build(|(mutable, name), state, span| {
             let pattern = state.pattern(binding(name, mutable), span);
             let self_type = path_of(state.implied("Self", span));
-            (
-                Param {
-                    pattern,
-                    ty: state.ty(TypeKind::Path(self_type), span),
-                },
-                true,
-            )
+            (Param { pattern, ty: state.ty(TypeKind::Path(self_type), span) }, true)
         });
     let typed = rules
         .single_pattern
         .clone()
-        .then_ignore(expect(
-            Kind::Colon,
-            "give the parameter a type, as in `count: int`",
-        ))
+        .then_ignore(expect(Kind::Colon, "give the parameter a type, as in `count: int`"))
         .then(rules.ty.clone())
         .map(|(pattern, ty)| (Param { pattern, ty }, false));
     choice([receiver, typed.boxed()]).boxed()
@@ -144,15 +120,11 @@ fn named_fields(rules: &Rules) -> Rule<Fields> {
         .then_ignore(expect(Kind::Colon, hint))
         .then(rules.ty.clone())
         .map(|((mutable, name), ty)| Field { name, mutable, ty });
-    list(Kind::OpenBrace, field.boxed())
-        .map(|fields| Fields::Named(fields.into()))
-        .boxed()
+    list(Kind::OpenBrace, field.boxed()).map(|fields| Fields::Named(fields.into())).boxed()
 }
 
 fn tuple_fields(rules: &Rules) -> Rule<Fields> {
-    list(Kind::OpenParen, rules.ty.clone())
-        .map(|types| Fields::Tuple(types.into()))
-        .boxed()
+    list(Kind::OpenParen, rules.ty.clone()).map(|types| Fields::Tuple(types.into())).boxed()
 }
 
 fn structure(rules: &Rules) -> Rule<ItemKind> {
@@ -167,13 +139,7 @@ fn structure(rules: &Rules) -> Rule<ItemKind> {
         .ignore_then(name(hint))
         .then(generics())
         .then(fields)
-        .map(|((name, generics), fields)| {
-            ItemKind::Struct(Struct {
-                name,
-                generics,
-                fields,
-            })
-        })
+        .map(|((name, generics), fields)| ItemKind::Struct(Struct { name, generics, fields }))
         .boxed()
 }
 
@@ -181,10 +147,7 @@ fn enumeration(rules: &Rules) -> Rule<ItemKind> {
     let hint = "write `enum Shape { Empty, Circle(float), Square { side: float } }`";
     let variant = name(hint)
         .then(choice([tuple_fields(rules), named_fields(rules)]).or_not())
-        .map(|(name, fields)| Variant {
-            name,
-            fields: fields.unwrap_or(Fields::Unit),
-        });
+        .map(|(name, fields)| Variant { name, fields: fields.unwrap_or(Fields::Unit) });
     let variants = list(Kind::OpenBrace, variant.boxed())
         .or_report(Expected { what: "`{`", hint }, |_, _| Vec::new());
     token(Kind::Enum)
@@ -192,11 +155,7 @@ fn enumeration(rules: &Rules) -> Rule<ItemKind> {
         .then(generics())
         .then(variants)
         .map(|((name, generics), variants)| {
-            ItemKind::Enum(Enum {
-                name,
-                generics,
-                variants: variants.into(),
-            })
+            ItemKind::Enum(Enum { name, generics, variants: variants.into() })
         })
         .boxed()
 }

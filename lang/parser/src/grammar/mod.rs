@@ -16,10 +16,13 @@ mod state;
 mod stmt;
 mod types;
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use chumsky::input::Stream;
 use chumsky::prelude::*;
 
-use self::combinators::{Rule, Tokens};
+use self::combinators::{Rule, Tokens, step};
 use self::state::State;
 use crate::ast::{Ast, Block, ExprId, PatternId, TypeId};
 use crate::diagnostic::Diagnostic;
@@ -28,7 +31,7 @@ use crate::token::{Kind, Token};
 thread_local! {
     /// The rules never change and hold no state. They are kept because building them costs more
     /// than parsing a function does, and for each thread because chumsky shares them with `Rc`.
-    static FILE: Rule<Block> = file();
+    static GRAMMAR: Grammar = grammar();
 }
 
 /// Parses `tokens`, whose brackets match and whose last is [`Kind::End`].
@@ -36,12 +39,10 @@ pub fn parse(ast: &mut Ast, tokens: Vec<Token>) -> (Block, Vec<Diagnostic>) {
     let kinds: Vec<Kind> = tokens.iter().map(|token| token.kind).collect();
     let input: Tokens = Stream::from_iter(kinds);
     let mut state = State::new(std::mem::take(ast), tokens);
-    let block = FILE.with(|file| file.parse_with_state(input, &mut state).into_output());
+    let block =
+        GRAMMAR.with(|grammar| grammar.file.parse_with_state(input, &mut state).into_output());
     *ast = state.ast;
-    (
-        block.expect("the file rule accepts any tokens"),
-        state.diagnostics,
-    )
+    (block.expect("the file rule accepts any tokens"), state.diagnostics)
 }
 
 /// The rules that many others refer to. None of them can fail.
@@ -57,28 +58,51 @@ struct Rules {
     comparison: Rule<ExprId>,
 }
 
-fn file() -> Rule<Block> {
-    let mut expr = Recursive::declare();
-    let mut comparison = Recursive::declare();
-    let mut statements = Recursive::declare();
+/// A rule that is used before it is defined.
+///
+/// Uses of it are weak, unlike those of chumsky's `Recursive::declare`, whose cycle would leak the
+/// grammar when a thread ends.
+struct Forward<T: 'static>(Rc<OnceCell<Rule<T>>>);
 
-    let ty = types::ty(expr.clone().boxed());
+impl<T> Forward<T> {
+    fn new() -> Forward<T> {
+        Forward(Rc::default())
+    }
+
+    fn rule(&self) -> Rule<T> {
+        let definition = Rc::downgrade(&self.0);
+        step(move |input| input.parse(definition.upgrade()?.get()?).ok())
+    }
+
+    fn define(&self, rule: Rule<T>) {
+        self.0.get_or_init(|| rule);
+    }
+}
+
+struct Grammar {
+    file: Rule<Block>,
+    _definitions: (Forward<ExprId>, Forward<ExprId>, Forward<Block>),
+}
+
+fn grammar() -> Grammar {
+    let (expr, comparison, statements) = (Forward::new(), Forward::new(), Forward::new());
+    let ty = types::ty(expr.rule());
     let (pattern, single_pattern) = pattern::patterns(&ty);
     let rules = Rules {
-        expr: expr.clone().boxed(),
-        body: stmt::body(statements.clone().boxed()),
+        expr: expr.rule(),
+        body: stmt::body(statements.rule()),
         ty,
         pattern,
         single_pattern,
-        comparison: comparison.clone().boxed(),
+        comparison: comparison.rule(),
     };
 
-    let block_like = control::block_like(&rules, statements.clone().boxed());
-    comparison.define(operator::comparison(
-        &rules,
-        expr::atom(&rules, &block_like),
-    ));
+    let block_like = control::block_like(&rules, statements.rule());
+    comparison.define(operator::comparison(&rules, expr::atom(&rules, &block_like)));
     expr.define(operator::expr(&rules));
     statements.define(stmt::statements(&rules, &block_like));
-    statements.then_ignore(any().repeated()).boxed()
+    Grammar {
+        file: statements.rule().then_ignore(any().repeated()).boxed(),
+        _definitions: (expr, comparison, statements),
+    }
 }

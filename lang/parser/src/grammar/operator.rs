@@ -55,17 +55,12 @@ pub fn comparison(rules: &Rules, atom: Rule<ExprId>) -> Rule<ExprId> {
         token(Kind::Bang).to(Prefix::Unary(UnaryOp::Not)).boxed(),
         borrow().to(Prefix::Mistake).boxed(),
     ]);
-    let cast = token(Kind::As)
-        .ignore_then(cast_target(&rules.ty))
-        .map(Postfix::Cast);
+    let cast = token(Kind::As).ignore_then(cast_target(&rules.ty)).map(Postfix::Cast);
     let mut table = vec![
         prefix_level(Unary, unary.boxed()),
         prefix_level(Await, token(Kind::Await).to(Prefix::Await).boxed()),
         postfix_level(Access, access(rules)),
-        postfix_level(
-            Propagate,
-            token(Kind::Question).to(Postfix::Propagate).boxed(),
-        ),
+        postfix_level(Propagate, token(Kind::Question).to(Postfix::Propagate).boxed()),
         postfix_level(Cast, cast.boxed()),
     ];
     table.extend([Sum, Product, Compare, Shift, BitAnd, BitXor, BitOr].map(infix_level));
@@ -84,40 +79,32 @@ enum Prefix {
 
 fn prefix_level(power: Power, operator: Rule<Prefix>) -> Level {
     let operator = step(move |input| input.parse(&operator).ok().inspect(|_| descend(input)));
-    prefix(
-        power as u16,
-        operator,
-        |operator, operand: ExprId, matched: &mut Matched| {
-            let span = span_of(matched);
-            let state = matched.state();
-            state.ascend();
-            let negative = match &state.ast[operand].kind {
-                ExprKind::Literal(literal) => negated(literal).map(ExprKind::Literal),
-                _ => None,
-            };
-            let kind = match (operator, negative) {
-                (Prefix::Unary(UnaryOp::Neg), Some(negative)) => negative,
-                (Prefix::Unary(op), _) => ExprKind::Unary { op, operand },
-                (Prefix::Await, _) => ExprKind::Await(operand),
-                (Prefix::Mistake, _) => return operand,
-            };
-            state.expr(kind, span)
-        },
-    )
+    prefix(power as u16, operator, |operator, operand: ExprId, matched: &mut Matched| {
+        let span = span_of(matched);
+        let state = matched.state();
+        state.ascend();
+        let negative = match &state.ast[operand].kind {
+            ExprKind::Literal(literal) => negated(literal).map(ExprKind::Literal),
+            _ => None,
+        };
+        let kind = match (operator, negative) {
+            (Prefix::Unary(UnaryOp::Neg), Some(negative)) => negative,
+            (Prefix::Unary(op), _) => ExprKind::Unary { op, operand },
+            (Prefix::Await, _) => ExprKind::Await(operand),
+            (Prefix::Mistake, _) => return operand,
+        };
+        state.expr(kind, span)
+    })
     .boxed()
 }
 
 /// The negative of a positive number.
 pub fn negated(literal: &Literal) -> Option<Literal> {
     match *literal {
-        Literal::Int { value, suffix } if value > 0 => Some(Literal::Int {
-            value: -value,
-            suffix,
-        }),
-        Literal::Float { value, suffix } if value > 0.0 => Some(Literal::Float {
-            value: -value,
-            suffix,
-        }),
+        Literal::Int { value, suffix } if value > 0 => Some(Literal::Int { value: -value, suffix }),
+        Literal::Float { value, suffix } if value > 0.0 => {
+            Some(Literal::Float { value: -value, suffix })
+        }
         _ => None,
     }
 }
@@ -137,19 +124,11 @@ enum Postfix {
 
 /// A call, an index, or something after a dot.
 fn access(rules: &Rules) -> Rule<Postfix> {
-    let arguments = list(Kind::OpenParen, rules.expr.clone())
-        .map(List::from)
-        .boxed();
-    let index = enclosed(
-        Kind::OpenBracket,
-        rules.expr.clone(),
-        "write one index, as in `grid[y][x]`",
-    );
+    let arguments = list(Kind::OpenParen, rules.expr.clone()).map(List::from).boxed();
+    let index =
+        enclosed(Kind::OpenBracket, rules.expr.clone(), "write one index, as in `grid[y][x]`");
     let tuple_field = read(|state, at| match state.literal(at)? {
-        Literal::Int {
-            value,
-            suffix: None,
-        } => u32::try_from(value).ok().map(Postfix::TupleField),
+        Literal::Int { value, suffix: None } => u32::try_from(value).ok().map(Postfix::TupleField),
         _ => None,
     });
     let dot_await = token(Kind::Await).build(|(), state, span| {
@@ -160,29 +139,23 @@ fn access(rules: &Rules) -> Rule<Postfix> {
         );
         Postfix::Await
     });
-    let call = Expected {
-        what: "`(`",
-        hint: "only a method takes type arguments: `value.method::<T>()`",
-    };
+    let call =
+        Expected { what: "`(`", hint: "only a method takes type arguments: `value.method::<T>()`" };
     let call = choice([
-        arguments
-            .clone()
-            .map(|args| (List::default(), args))
-            .boxed(),
+        arguments.clone().map(|args| (List::default(), args)).boxed(),
         turbofish(&rules.ty)
             .then(arguments.clone().or_report(call, |_, _| List::default()))
             .boxed(),
     ]);
-    let member = name("write a field or a method after the dot")
-        .then(call.or_not())
-        .map(|(name, call)| match call {
-            Some((generics, args)) => Postfix::Method(name, generics, args),
-            None => Postfix::Field(name),
+    let member =
+        name("write a field or a method after the dot").then(call.or_not()).map(|(name, call)| {
+            match call {
+                Some((generics, args)) => Postfix::Method(name, generics, args),
+                None => Postfix::Field(name),
+            }
         });
     choice([
-        token(Kind::Dot)
-            .ignore_then(choice([tuple_field, dot_await, member.boxed()]))
-            .boxed(),
+        token(Kind::Dot).ignore_then(choice([tuple_field, dot_await, member.boxed()])).boxed(),
         arguments.map(Postfix::Call).boxed(),
         index.map(Postfix::Index).boxed(),
     ])
@@ -190,35 +163,24 @@ fn access(rules: &Rules) -> Rule<Postfix> {
 }
 
 fn postfix_level(power: Power, operator: Rule<Postfix>) -> Level {
-    postfix(
-        power as u16,
-        operator,
-        |base: ExprId, operator, matched: &mut Matched| {
-            let span = span_of(matched);
-            let state = matched.state();
-            let kind = match operator {
-                Postfix::Call(args) => ExprKind::Call { callee: base, args },
-                Postfix::Index(index) => ExprKind::Index { base, index },
-                Postfix::Field(name) => ExprKind::Field { base, name },
-                Postfix::TupleField(index) => ExprKind::TupleField { base, index },
-                Postfix::Method(method, generics, args) => ExprKind::MethodCall {
-                    receiver: base,
-                    method,
-                    generics,
-                    args,
-                },
-                Postfix::Cast(ty) => ExprKind::Cast { value: base, ty },
-                Postfix::Propagate => ExprKind::Propagate(base),
-                Postfix::Await => ExprKind::Await(base),
-                Postfix::OpenRange => ExprKind::Range {
-                    start: base,
-                    end: None,
-                    inclusive: false,
-                },
-            };
-            state.expr(kind, span.to(state.ast[base].span))
-        },
-    )
+    postfix(power as u16, operator, |base: ExprId, operator, matched: &mut Matched| {
+        let span = span_of(matched);
+        let state = matched.state();
+        let kind = match operator {
+            Postfix::Call(args) => ExprKind::Call { callee: base, args },
+            Postfix::Index(index) => ExprKind::Index { base, index },
+            Postfix::Field(name) => ExprKind::Field { base, name },
+            Postfix::TupleField(index) => ExprKind::TupleField { base, index },
+            Postfix::Method(method, generics, args) => {
+                ExprKind::MethodCall { receiver: base, method, generics, args }
+            }
+            Postfix::Cast(ty) => ExprKind::Cast { value: base, ty },
+            Postfix::Propagate => ExprKind::Propagate(base),
+            Postfix::Await => ExprKind::Await(base),
+            Postfix::OpenRange => ExprKind::Range { start: base, end: None, inclusive: false },
+        };
+        state.expr(kind, span.to(state.ast[base].span))
+    })
     .boxed()
 }
 
@@ -254,9 +216,7 @@ fn infix_at(state: &State, at: usize) -> Option<(Infix, usize)> {
     use Infix::{Assign, Binary, Range};
     let joined = |offset: usize, kind| {
         state.kind(at + offset) == kind
-            && state
-                .token(at + offset - 1)
-                .touches(state.token(at + offset))
+            && state.token(at + offset - 1).touches(state.token(at + offset))
     };
     let single = match state.kind(at) {
         Kind::Gt if joined(1, Kind::Gt) && joined(2, Kind::Eq) => {
@@ -299,11 +259,8 @@ fn infix_at(state: &State, at: usize) -> Option<(Infix, usize)> {
 
 fn infix_level(power: Power) -> Level {
     let leans_right = power == Power::Assign;
-    let associativity: Associativity = if leans_right {
-        right(power as u16)
-    } else {
-        left(power as u16)
-    };
+    let associativity: Associativity =
+        if leans_right { right(power as u16) } else { left(power as u16) };
     let operator = step(move |input| {
         let at = position(input);
         let (operator, length) =
@@ -329,16 +286,10 @@ fn infix_level(power: Power) -> Level {
             }
             let kind = match operator {
                 Infix::Binary(op) => ExprKind::Binary { op, left, right },
-                Infix::Assign(op) => ExprKind::Assign {
-                    op,
-                    target: left,
-                    value: right,
-                },
-                Infix::Range { inclusive } => ExprKind::Range {
-                    start: left,
-                    end: Some(right),
-                    inclusive,
-                },
+                Infix::Assign(op) => ExprKind::Assign { op, target: left, value: right },
+                Infix::Range { inclusive } => {
+                    ExprKind::Range { start: left, end: Some(right), inclusive }
+                }
             };
             state.expr(kind, span.to(state.ast[left].span))
         },
@@ -357,10 +308,9 @@ fn refuse_chain(state: &mut State, left: ExprId, power: Power, operator: Span) {
                 "write `a < b && b < c`; type arguments in an expression need `::<T>`",
             )
         }
-        ExprKind::Range { .. } if power == Power::Range => (
-            "ranges cannot be chained",
-            "for a step, write `(a..b).step_by(n)`",
-        ),
+        ExprKind::Range { .. } if power == Power::Range => {
+            ("ranges cannot be chained", "for a step, write `(a..b).step_by(n)`")
+        }
         _ => return,
     };
     state.report(operator, message, hint);

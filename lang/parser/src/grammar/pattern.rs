@@ -24,11 +24,7 @@ pub fn patterns(ty: &Rule<TypeId>) -> (Rule<PatternId>, Rule<PatternId>) {
 }
 
 pub fn binding(name: Ident, mutable: bool) -> PatternKind {
-    PatternKind::Binding {
-        name,
-        mutable,
-        subpattern: None,
-    }
+    PatternKind::Binding { name, mutable, subpattern: None }
 }
 
 /// A pattern that is implied where none is written.
@@ -37,22 +33,13 @@ pub fn implied_wildcard() -> Rule<PatternId> {
 }
 
 fn alternatives(single: &Rule<PatternId>) -> Rule<PatternId> {
-    let later = token(Kind::Pipe)
-        .ignore_then(single.clone())
-        .repeated()
-        .collect::<Vec<_>>();
-    flag(Kind::Pipe)
-        .ignore_then(single.clone())
-        .then(later)
-        .build(|(first, later), state, span| {
-            if later.is_empty() {
-                return first;
-            }
-            state.pattern(
-                PatternKind::Or([first].into_iter().chain(later).collect()),
-                span,
-            )
-        })
+    let later = token(Kind::Pipe).ignore_then(single.clone()).repeated().collect::<Vec<_>>();
+    flag(Kind::Pipe).ignore_then(single.clone()).then(later).build(|(first, later), state, span| {
+        if later.is_empty() {
+            return first;
+        }
+        state.pattern(PatternKind::Or([first].into_iter().chain(later).collect()), span)
+    })
 }
 
 fn single_pattern(single: Rule<PatternId>, path: Rule<Path>) -> Rule<PatternId> {
@@ -67,27 +54,15 @@ fn single_pattern(single: Rule<PatternId>, path: Rule<Path>) -> Rule<PatternId> 
     .boxed();
 
     let bare_name = when(|state, at| {
-        !matches!(
-            state.kind(at + 1),
-            PathSeparator | OpenParen | DotDot | DotDotEq
-        ) && !starts_fields(state, at + 1)
+        !matches!(state.kind(at + 1), PathSeparator | OpenParen | DotDot | DotDotEq)
+            && !starts_fields(state, at + 1)
     });
     let bound_name = choice([
-        token(Mut)
-            .ignore_then(name("write `mut name`"))
-            .map(|name| (name, true))
-            .boxed(),
-        bare_name
-            .ignore_then(ident(Name))
-            .map(|name| (name, false))
-            .boxed(),
+        token(Mut).ignore_then(name("write `mut name`")).map(|name| (name, true)).boxed(),
+        bare_name.ignore_then(ident(Name)).map(|name| (name, false)).boxed(),
     ])
     .then(token(At).ignore_then(single.clone().deeper()).or_not())
-    .map(|((name, mutable), subpattern)| PatternKind::Binding {
-        name,
-        mutable,
-        subpattern,
-    });
+    .map(|((name, mutable), subpattern)| PatternKind::Binding { name, mutable, subpattern });
 
     let slice = enclosed(OpenBracket, skip_group(), "").build(|(), state, span| {
         let hint = "bind the whole value and index it, or use a tuple: `(a, b)`";
@@ -114,9 +89,7 @@ fn single_pattern(single: Rule<PatternId>, path: Rule<Path>) -> Rule<PatternId> 
     });
 
     choice([simple, tuple, borrow().ignore_then(single.deeper()).boxed()])
-        .or_report(PATTERN, |state, span| {
-            state.pattern(PatternKind::Error, span)
-        })
+        .or_report(PATTERN, |state, span| state.pattern(PatternKind::Error, span))
 }
 
 /// Whether a struct pattern's fields start at `at`, as opposed to the block in `catch e {`.
@@ -145,10 +118,7 @@ fn elements(state: &mut State, parts: Vec<Element>) -> Elements {
             "write `_` for each element to skip",
         );
     }
-    Elements {
-        patterns: parts.into_iter().flatten().collect(),
-        rest,
-    }
+    Elements { patterns: parts.into_iter().flatten().collect(), rest }
 }
 
 /// What follows the path or literal that a pattern starts with.
@@ -164,14 +134,12 @@ fn path_or_range(
     pattern: &Rule<PatternId>,
     element: &Rule<Element>,
 ) -> Rule<PatternKind> {
-    let negative = token(Kind::Minus)
-        .ignore_then(literal())
-        .build(|literal, state, span| {
-            if !matches!(literal, Literal::Int { .. } | Literal::Float { .. }) {
-                state.report(span, "only a number can be negative", "remove the `-`");
-            }
-            negated(&literal).unwrap_or(literal)
-        });
+    let negative = token(Kind::Minus).ignore_then(literal()).build(|literal, state, span| {
+        if !matches!(literal, Literal::Int { .. } | Literal::Float { .. }) {
+            state.report(span, "only a number can be negative", "remove the `-`");
+        }
+        negated(&literal).unwrap_or(literal)
+    });
     let constant = choice([literal(), negative]).map(ExprKind::Literal).boxed();
     let bound =
         choice([constant.clone(), path.clone().map(ExprKind::Path).boxed()]).expr(|kind| kind);
@@ -179,50 +147,34 @@ fn path_or_range(
         what: "the end of the range",
         hint: "write a literal or a constant, as in `1..=9`",
     };
-    let required_bound = bound
-        .clone()
-        .or_report(end, |state, span| state.expr(ExprKind::Error, span));
+    let required_bound =
+        bound.clone().or_report(end, |state, span| state.expr(ExprKind::Error, span));
     let range = choice([
         token(Kind::DotDotEq)
             .ignore_then(required_bound.clone())
             .map(|end| Tail::Range(true, Some(end)))
             .boxed(),
-        token(Kind::DotDot)
-            .ignore_then(bound.or_not())
-            .map(|end| Tail::Range(false, end))
-            .boxed(),
+        token(Kind::DotDot).ignore_then(bound.or_not()).map(|end| Tail::Range(false, end)).boxed(),
     ])
     .boxed();
     let after_path = choice([
-        list(Kind::OpenParen, element.clone())
-            .map(Tail::Elements)
-            .boxed(),
-        list(Kind::OpenBrace, field(pattern))
-            .map(Tail::Fields)
-            .boxed(),
+        list(Kind::OpenParen, element.clone()).map(Tail::Elements).boxed(),
+        list(Kind::OpenBrace, field(pattern)).map(Tail::Fields).boxed(),
         range.clone(),
     ]);
 
-    let from_literal = constant
-        .build(|kind, _, span| (kind, span))
-        .then(range.or_not())
-        .boxed();
-    let from_path = path
-        .build(|path, _, span| (ExprKind::Path(path), span))
-        .then(after_path.or_not())
-        .boxed();
+    let from_literal = constant.build(|kind, _, span| (kind, span)).then(range.or_not()).boxed();
+    let from_path =
+        path.build(|path, _, span| (ExprKind::Path(path), span)).then(after_path.or_not()).boxed();
     let started =
         choice([from_path, from_literal]).build(|((head, span), tail), state, _| {
             match (head, tail) {
-                (head, Some(Tail::Range(inclusive, end))) => PatternKind::Range {
-                    start: Some(state.expr(head, span)),
-                    end,
-                    inclusive,
-                },
-                (ExprKind::Path(path), Some(Tail::Elements(parts))) => PatternKind::Variant {
-                    path,
-                    elements: elements(state, parts),
-                },
+                (head, Some(Tail::Range(inclusive, end))) => {
+                    PatternKind::Range { start: Some(state.expr(head, span)), end, inclusive }
+                }
+                (ExprKind::Path(path), Some(Tail::Elements(parts))) => {
+                    PatternKind::Variant { path, elements: elements(state, parts) }
+                }
                 (ExprKind::Path(path), Some(Tail::Fields(fields))) => {
                     let has_rest = fields.iter().any(Option::is_none);
                     PatternKind::Struct {
@@ -244,12 +196,9 @@ fn path_or_range(
                 _ => PatternKind::Error,
             }
         });
-    let unstarted = one_of([Kind::DotDot, Kind::DotDotEq])
-        .then(required_bound)
-        .map(|(dots, end)| PatternKind::Range {
-            start: None,
-            end: Some(end),
-            inclusive: dots == Kind::DotDotEq,
+    let unstarted =
+        one_of([Kind::DotDot, Kind::DotDotEq]).then(required_bound).map(|(dots, end)| {
+            PatternKind::Range { start: None, end: Some(end), inclusive: dots == Kind::DotDotEq }
         });
     choice([started, unstarted.boxed()]).boxed()
 }
@@ -260,18 +209,10 @@ fn field(pattern: &Rule<PatternId>) -> Rule<Option<FieldPattern>> {
         .then_ignore(token(Kind::Colon))
         .then(pattern.clone())
         .map(|(name, pattern)| Some(FieldPattern { name, pattern }));
-    let shorthand = flag(Kind::Mut)
-        .then(name("write `field`, `field: pattern` or `..`"))
-        .build(|(mutable, name), state, span| {
-            Some(FieldPattern {
-                name,
-                pattern: state.pattern(binding(name, mutable), span),
-            })
-        });
-    choice([
-        explicit.boxed(),
-        token(Kind::DotDot).to(None).boxed(),
-        shorthand,
-    ])
-    .boxed()
+    let shorthand = flag(Kind::Mut).then(name("write `field`, `field: pattern` or `..`")).build(
+        |(mutable, name), state, span| {
+            Some(FieldPattern { name, pattern: state.pattern(binding(name, mutable), span) })
+        },
+    );
+    choice([explicit.boxed(), token(Kind::DotDot).to(None).boxed(), shorthand]).boxed()
 }

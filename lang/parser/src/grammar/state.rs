@@ -86,22 +86,14 @@ impl State {
     /// The text of the token at `at` if it is a name, and otherwise nothing.
     pub fn word(&self, at: usize) -> &str {
         match self.token(at) {
-            Token {
-                kind: Kind::Name,
-                value: Value::Name(name),
-                ..
-            } => &self.ast[*name],
+            Token { kind: Kind::Name, value: Value::Name(name), .. } => &self.ast[*name],
             _ => "",
         }
     }
 
     pub fn ident(&self, at: usize) -> Option<Ident> {
         match self.token(at) {
-            &Token {
-                value: Value::Name(name),
-                span,
-                ..
-            } => Some(Ident { name, span }),
+            &Token { value: Value::Name(name), span, .. } => Some(Ident { name, span }),
             _ => None,
         }
     }
@@ -118,11 +110,7 @@ impl State {
     /// The bytes of a run of tokens. An empty run lies at the end of the token before it.
     pub fn span(&self, tokens: Range<usize>) -> Span {
         let last = self.token(tokens.end.saturating_sub(1)).span;
-        let start = if tokens.is_empty() {
-            last.end
-        } else {
-            self.token(tokens.start).span.start
-        };
+        let start = if tokens.is_empty() { last.end } else { self.token(tokens.start).span.start };
         Span { start, ..last }
     }
 
@@ -161,10 +149,7 @@ impl State {
 
     /// A name that is implied at `span` but not written there.
     pub fn implied(&mut self, text: &str, span: Span) -> Ident {
-        Ident {
-            name: self.ast.intern(text),
-            span,
-        }
+        Ident { name: self.ast.intern(text), span }
     }
 
     /// Reports a mistake after which the parser still knows where it is.
@@ -192,19 +177,12 @@ impl State {
         };
         // What is missing at the end of a line is missing there, not on the line that follows.
         let after_gap = (token.starts_line || token.kind == Kind::End) && at > self.statement_start;
-        let span = if after_gap {
-            self.span(at..at)
-        } else {
-            token.span
-        };
+        let span = if after_gap { self.span(at..at) } else { token.span };
         Diagnostic::new(span, format!("expected {what}, found {found}")).with_hint(hint)
     }
 
     fn emit(&mut self, diagnostic: Diagnostic) {
-        let repeated = self
-            .diagnostics
-            .last()
-            .is_some_and(|last| last.span == diagnostic.span);
+        let repeated = self.diagnostics.last().is_some_and(|last| last.span == diagnostic.span);
         if !self.recovering && !self.abandoned && !repeated {
             self.diagnostics.push(diagnostic);
         }
@@ -230,12 +208,5 @@ impl State {
 
 /// The path that is just `ident`.
 pub fn path_of(ident: Ident) -> Path {
-    Path {
-        segments: [Segment {
-            ident,
-            generics: Default::default(),
-        }]
-        .into(),
-        span: ident.span,
-    }
+    Path { segments: [Segment { ident, generics: Default::default() }].into(), span: ident.span }
 }

@@ -11,10 +11,7 @@ use super::types::annotation;
 use crate::ast::{Block, ExprId, ExprKind, Stmt, StmtKind};
 use crate::token::Kind;
 
-const SEMICOLON: Expected = Expected {
-    what: "`;`",
-    hint: "end the statement with `;`",
-};
+const SEMICOLON: Expected = Expected { what: "`;`", hint: "end the statement with `;`" };
 
 /// The statements up to the end of the enclosing braces or of the file.
 pub fn statements(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<Block> {
@@ -32,12 +29,7 @@ pub fn statements(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<Block> {
                     "write `let pattern = value else { ... };`",
                 );
             }
-            StmtKind::Let {
-                pattern,
-                ty,
-                value,
-                otherwise,
-            }
+            StmtKind::Let { pattern, ty, value, otherwise }
         });
     let leading = leading_expr(rules, block_like);
     let expression = step(move |input| {
@@ -51,10 +43,7 @@ pub fn statements(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<Block> {
     });
     let statement = choice([
         binding,
-        token(Kind::Defer)
-            .ignore_then(rules.body.clone())
-            .map(StmtKind::Defer)
-            .boxed(),
+        token(Kind::Defer).ignore_then(rules.body.clone()).map(StmtKind::Defer).boxed(),
         item(rules).map(StmtKind::Item).boxed(),
         expression,
     ])
@@ -63,31 +52,20 @@ pub fn statements(rules: &Rules, block_like: &Rule<ExprId>) -> Rule<Block> {
     sequence(statement)
         .map(|mut stmts| {
             let tail = match stmts.last() {
-                Some(&Stmt {
-                    kind:
-                        StmtKind::Expr {
-                            expr,
-                            semicolon: false,
-                        },
-                    ..
-                }) => stmts.pop().map(|_| expr),
+                Some(&Stmt { kind: StmtKind::Expr { expr, semicolon: false }, .. }) => {
+                    stmts.pop().map(|_| expr)
+                }
                 _ => None,
             };
-            Block {
-                stmts: stmts.into(),
-                tail,
-            }
+            Block { stmts: stmts.into(), tail }
         })
         .boxed()
 }
 
 /// The `;` that ends a statement, which the last one of a file may leave out.
 pub fn semicolon() -> Rule<()> {
-    choice([
-        token(Kind::Semicolon),
-        when(|state, at| state.kind(at) == Kind::End),
-    ])
-    .or_report(SEMICOLON, |_, _| ())
+    choice([token(Kind::Semicolon), when(|state, at| state.kind(at) == Kind::End)])
+        .or_report(SEMICOLON, |_, _| ())
 }
 
 /// Statements or items up to the end of the enclosing group, each starting with a clean slate.
@@ -120,10 +98,9 @@ fn next_statement(state: &State, start: usize, mut at: usize) -> usize {
     let indent = state.token(start).indent;
     loop {
         let token = state.token(at);
-        let continues = matches!(
-            token.kind,
-            Kind::Else | Kind::Catch | Kind::OpenBrace | Kind::Dot
-        ) || matches!(state.word(at), "end" | "elif" | "elseif");
+        let continues =
+            matches!(token.kind, Kind::Else | Kind::Catch | Kind::OpenBrace | Kind::Dot)
+                || matches!(state.word(at), "end" | "elif" | "elseif");
         let starts_statement = token.starts_line && token.indent <= indent && !continues;
         if starts_statement || token.kind.is_closer() || state.kind(at - 1) == Kind::Semicolon {
             return at;
@@ -142,13 +119,7 @@ pub fn body(statements: Rule<Block>) -> Rule<ExprId> {
     let later = step(|input| {
         let at = position(input);
         let state = input.state();
-        state.unexpected(
-            at,
-            Expected {
-                what: "`{`",
-                hint: "put the body in braces: `{ ... }`",
-            },
-        );
+        state.unexpected(at, Expected { what: "`{`", hint: "put the body in braces: `{ ... }`" });
         let stop = state.find(at, |token| {
             token.starts_line
                 || matches!(token.kind, Kind::OpenBrace | Kind::Semicolon | Kind::Comma)
@@ -158,9 +129,7 @@ pub fn body(statements: Rule<Block>) -> Rule<ExprId> {
     });
     choice([
         block.clone(),
-        later
-            .ignore_then(choice([block, empty().expr(|()| ExprKind::Error)]))
-            .boxed(),
+        later.ignore_then(choice([block, empty().expr(|()| ExprKind::Error)])).boxed(),
     ])
     .boxed()
 }

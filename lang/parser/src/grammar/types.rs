@@ -15,50 +15,28 @@ const TYPE: Expected = Expected {
 pub fn ty(expr: Rule<ExprId>) -> Rule<TypeId> {
     recursive(|ty| {
         let ty = ty.boxed();
-        let arguments = token(Kind::PathSeparator)
-            .or_not()
-            .ignore_then(generic_arguments(&ty))
-            .boxed();
-        let length = expect(
-            Kind::Semicolon,
-            "write `[T; N]` for an array, or `List<T>` for a list",
-        )
-        .ignore_then(expr);
-        let array = enclosed(
-            Kind::OpenBracket,
-            ty.clone().then(length).boxed(),
-            "write `[T; N]`",
-        );
-        let parameters = list(Kind::OpenParen, ty.clone()).or_report(
-            Expected {
-                what: "`(`",
-                hint: "write `fn(A, B) -> R`",
-            },
-            |_, _| Vec::new(),
-        );
+        let arguments =
+            token(Kind::PathSeparator).or_not().ignore_then(generic_arguments(&ty)).boxed();
+        let length =
+            expect(Kind::Semicolon, "write `[T; N]` for an array, or `List<T>` for a list")
+                .ignore_then(expr);
+        let array = enclosed(Kind::OpenBracket, ty.clone().then(length).boxed(), "write `[T; N]`");
+        let parameters = list(Kind::OpenParen, ty.clone())
+            .or_report(Expected { what: "`(`", hint: "write `fn(A, B) -> R`" }, |_, _| Vec::new());
         let function = token(Kind::Fn).ignore_then(parameters).then(returns(&ty));
         let simple = choice([
-            path_with(ident(Kind::Name), arguments)
-                .map(TypeKind::Path)
-                .boxed(),
-            array
-                .map(|(element, length)| TypeKind::Array { element, length })
-                .boxed(),
+            path_with(ident(Kind::Name), arguments).map(TypeKind::Path).boxed(),
+            array.map(|(element, length)| TypeKind::Array { element, length }).boxed(),
             function
-                .map(|(params, returns)| TypeKind::Function {
-                    params: params.into(),
-                    returns,
-                })
+                .map(|(params, returns)| TypeKind::Function { params: params.into(), returns })
                 .boxed(),
             token(Kind::Underscore).to(TypeKind::Infer).boxed(),
             token(Kind::Bang).to(TypeKind::Never).boxed(),
         ])
         .build(|kind, state, span| state.ty(kind, span));
         let tuple = tuple_or_single(ty.clone()).build(|tuple, state, span| {
-            tuple.map_or_else(
-                |single| single,
-                |types| state.ty(TypeKind::Tuple(types.into()), span),
-            )
+            tuple
+                .map_or_else(|single| single, |types| state.ty(TypeKind::Tuple(types.into()), span))
         });
         choice([simple, tuple, borrow().ignore_then(ty.deeper()).boxed()])
             .or_report(TYPE, |state, span| state.ty(TypeKind::Error, span))
@@ -75,10 +53,7 @@ pub fn cast_target(ty: &Rule<TypeId>) -> Rule<TypeId> {
 
 /// An optional `-> T`.
 pub fn returns(ty: &Rule<TypeId>) -> Rule<Option<TypeId>> {
-    token(Kind::Arrow)
-        .ignore_then(ty.clone().deeper())
-        .or_not()
-        .boxed()
+    token(Kind::Arrow).ignore_then(ty.clone().deeper()).or_not().boxed()
 }
 
 /// An optional `: T`.
@@ -88,17 +63,12 @@ pub fn annotation(ty: &Rule<TypeId>) -> Rule<Option<TypeId>> {
 
 /// `::<A, B>`
 pub fn turbofish(ty: &Rule<TypeId>) -> Rule<List<TypeId>> {
-    token(Kind::PathSeparator)
-        .ignore_then(generic_arguments(ty))
-        .boxed()
+    token(Kind::PathSeparator).ignore_then(generic_arguments(ty)).boxed()
 }
 
 /// A path in an expression or a pattern, where `<` alone would be a comparison.
 pub fn value_path(ty: &Rule<TypeId>) -> Rule<Path> {
-    path_with(
-        choice([ident(Kind::Name), ident(Kind::SelfValue)]).boxed(),
-        turbofish(ty),
-    )
+    path_with(choice([ident(Kind::Name), ident(Kind::SelfValue)]).boxed(), turbofish(ty))
 }
 
 /// Rust's `&`, `&mut` or `&'a`, which is reported and otherwise ignored.
@@ -117,30 +87,19 @@ pub fn borrow() -> Rule<()> {
 }
 
 fn generic_arguments(ty: &Rule<TypeId>) -> Rule<List<TypeId>> {
-    fenced(
-        Kind::Lt,
-        ty.clone(),
-        Kind::Gt,
-        "write type arguments as in `Map<str, int>`",
-    )
-    .map(List::from)
-    .boxed()
+    fenced(Kind::Lt, ty.clone(), Kind::Gt, "write type arguments as in `Map<str, int>`")
+        .map(List::from)
+        .boxed()
 }
 
 fn path_with(first: Rule<Ident>, arguments: Rule<List<TypeId>>) -> Rule<Path> {
     let segment = |name: Rule<_>| {
         name.then(arguments.clone().or_not())
-            .map(|(ident, generics)| Segment {
-                ident,
-                generics: generics.unwrap_or_default(),
-            })
+            .map(|(ident, generics)| Segment { ident, generics: generics.unwrap_or_default() })
     };
     let later =
         token(Kind::PathSeparator).ignore_then(segment(name("write a path as in `Shape::Circle`")));
-    segment(first)
-        .then(later.repeated().collect::<Vec<_>>())
-        .build(|(first, later), _, span| Path {
-            segments: [first].into_iter().chain(later).collect(),
-            span,
-        })
+    segment(first).then(later.repeated().collect::<Vec<_>>()).build(|(first, later), _, span| {
+        Path { segments: [first].into_iter().chain(later).collect(), span }
+    })
 }

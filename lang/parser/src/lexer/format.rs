@@ -29,16 +29,11 @@ impl Lexer<'_> {
             Fault::NoQuote => self.unclosed_string(start, resume),
             Fault::NoBrace(brace) => {
                 let hint = "end the hole with `}`, or write `{{` for a brace; quotes inside a hole take no backslash";
-                self.report(
-                    brace..brace + 1,
-                    "this hole in the f-string is never closed",
-                    hint,
-                );
+                self.report(brace..brace + 1, "this hole in the f-string is never closed", hint);
                 self.abandon_string(start, resume);
             }
             Fault::TooDeep => {
-                self.diagnostics
-                    .push(too_deep(Span::new(self.file, start..start + 2)));
+                self.diagnostics.push(too_deep(Span::new(self.file, start..start + 2)));
                 self.abandon_string(start, true);
             }
         }
@@ -74,21 +69,15 @@ impl Lexer<'_> {
             let here = self.position;
             match self.bump() {
                 Some(brace @ ('{' | '}')) if self.eat(brace) => text.push(brace),
-                Some('}') => self.report(
-                    here..here + 1,
-                    "this `}` closes no hole",
-                    "write `}}` for a brace",
-                ),
+                Some('}') => {
+                    self.report(here..here + 1, "this `}` closes no hole", "write `}}` for a brace")
+                }
                 Some('{' | '"') | None => break self.position = here,
                 Some(next) => self.append(next, &mut text),
             }
         }
         if !text.is_empty() {
-            self.push(
-                Kind::FormatText,
-                start,
-                Value::Literal(Literal::Str(text.into())),
-            );
+            self.push(Kind::FormatText, start, Value::Literal(Literal::Str(text.into())));
         }
     }
 
@@ -114,11 +103,7 @@ impl Lexer<'_> {
                     depth += usize::from(kind.closer().is_some());
                     depth -= usize::from(kind.is_closer());
                     self.finish(kind, bytes.start);
-                    if self
-                        .tokens
-                        .last()
-                        .is_some_and(|last| last.kind == Kind::Unclosed)
-                    {
+                    if self.tokens.last().is_some_and(|last| last.kind == Kind::Unclosed) {
                         return Err(Fault::NoBrace(brace));
                     }
                 }
@@ -176,16 +161,12 @@ fn parse_spec(mut text: &str) -> Option<FormatSpec> {
 }
 
 fn take(text: &mut &str, flag: char) -> bool {
-    text.strip_prefix(flag)
-        .inspect(|rest| *text = rest)
-        .is_some()
+    text.strip_prefix(flag).inspect(|rest| *text = rest).is_some()
 }
 
 fn take_number(text: &mut &str) -> Option<u16> {
-    let (digits, rest) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
+    let (digits, rest) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     *text = rest;
     digits.parse().ok()
 }

@@ -69,9 +69,7 @@ impl<'a> Lexer<'a> {
     pub fn scan(&mut self) -> (Kind, Range<usize>) {
         loop {
             let mut automaton = Kind::lexer(self.rest());
-            let kind = automaton
-                .next()
-                .map_or(Kind::End, |kind| kind.unwrap_or(Kind::Error));
+            let kind = automaton.next().map_or(Kind::End, |kind| kind.unwrap_or(Kind::Error));
             let start = self.position + automaton.span().start;
             self.position += automaton.span().end;
             match kind {
@@ -201,19 +199,12 @@ impl<'a> Lexer<'a> {
     fn push(&mut self, kind: Kind, start: usize, value: Value) {
         let span = Span::new(self.file, start..self.position);
         let starts_line = std::mem::take(&mut self.starts_line);
-        self.tokens.push(Token {
-            kind,
-            span,
-            value,
-            starts_line,
-            indent: self.indent,
-        });
+        self.tokens.push(Token { kind, span, value, starts_line, indent: self.indent });
     }
 
     fn report(&mut self, bytes: Range<usize>, message: impl Into<String>, hint: impl Into<String>) {
         let span = Span::new(self.file, bytes);
-        self.diagnostics
-            .push(Diagnostic::new(span, message).with_hint(hint));
+        self.diagnostics.push(Diagnostic::new(span, message).with_hint(hint));
     }
 
     /// Reports the text from `start` to the position, and stands an error token in for it.

@@ -20,10 +20,7 @@ impl Lexer<'_> {
         }
         let first_digit = self.position;
         self.digits(radix.max(10));
-        let is_tuple_index = self
-            .tokens
-            .last()
-            .is_some_and(|last| last.kind == Kind::Dot);
+        let is_tuple_index = self.tokens.last().is_some_and(|last| last.kind == Kind::Dot);
         let is_float = radix == 10 && !is_tuple_index && (self.fraction() | self.exponent());
         let digits = self.text[first_digit..self.position].replace('_', "");
         let suffix = self.eat_while(is_xid_continue);
@@ -79,16 +76,10 @@ fn value(
     };
     let float_suffix = matches!(suffix, Some(Suffix::F32 | Suffix::F64));
     if is_float && suffix.is_some() && !float_suffix {
-        return Err((
-            "a float cannot have an integer suffix".into(),
-            "convert it with `as`",
-        ));
+        return Err(("a float cannot have an integer suffix".into(), "convert it with `as`"));
     }
     if float_suffix && radix != 10 {
-        return Err((
-            "a float must be written in decimal".into(),
-            "convert it with `as`",
-        ));
+        return Err(("a float must be written in decimal".into(), "convert it with `as`"));
     }
     if is_float || float_suffix {
         let value = match suffix {
@@ -97,10 +88,7 @@ fn value(
         };
         return match value {
             Ok(value) if value.is_finite() => Ok(Literal::Float { value, suffix }),
-            _ => Err((
-                "this float is too large".into(),
-                "write `1.0 / 0.0` for infinity",
-            )),
+            _ => Err(("this float is too large".into(), "write `1.0 / 0.0` for infinity")),
         };
     }
     if digits.is_empty() || !digits.chars().all(|c| c.is_digit(radix)) {
@@ -108,10 +96,7 @@ fn value(
         return Err((format!("this is not a number in base {radix}"), hint));
     }
     match u64::from_str_radix(digits, radix) {
-        Ok(value) => Ok(Literal::Int {
-            value: value.into(),
-            suffix,
-        }),
+        Ok(value) => Ok(Literal::Int { value: value.into(), suffix }),
         Err(_) => Err((
             "this integer does not fit in 64 bits".into(),
             "write it as a float, such as `1e20`",

@@ -21,11 +21,7 @@ impl Lexer<'_> {
             self.diagnostics.truncate(reported);
             self.unclosed_string(start, closed);
         } else if self.text[start..].starts_with('b') {
-            self.reject(
-                start,
-                "there are no byte strings",
-                "write `\"text\".bytes()`",
-            );
+            self.reject(start, "there are no byte strings", "write `\"text\".bytes()`");
         } else {
             self.push(Kind::Str, start, Value::Literal(Literal::Str(text.into())));
         }
@@ -60,11 +56,7 @@ impl Lexer<'_> {
     }
 
     pub(super) fn unclosed_string(&mut self, start: usize, resume_on_next_line: bool) {
-        self.report(
-            start..start + 1,
-            "this string is never closed",
-            "end it with `\"`",
-        );
+        self.report(start..start + 1, "this string is never closed", "end it with `\"`");
         self.abandon_string(start, resume_on_next_line);
     }
 
@@ -98,18 +90,11 @@ impl Lexer<'_> {
             '0' => return Some('\0'),
             same @ ('\\' | '\'' | '"') => return Some(same),
             'x' => (
-                self.hex_escape()
-                    .filter(|value| in_byte || value.is_ascii()),
+                self.hex_escape().filter(|value| in_byte || value.is_ascii()),
                 "write two hex digits, as in `\\x41`; past `\\x7f`, text needs `\\u{e9}`",
             ),
-            'u' => (
-                self.unicode_escape(),
-                "write a Unicode scalar value in hex, as in `\\u{e9}`",
-            ),
-            '{' | '}' => (
-                None,
-                "a brace needs no backslash; in an f-string, write it twice",
-            ),
+            'u' => (self.unicode_escape(), "write a Unicode scalar value in hex, as in `\\u{e9}`"),
+            '{' | '}' => (None, "a brace needs no backslash; in an f-string, write it twice"),
             _ => (
                 None,
                 "write `\\\\` for a backslash; the escapes are \\n \\r \\t \\0 \\' \\\" \\x41 \\u{e9}",
@@ -117,20 +102,13 @@ impl Lexer<'_> {
         };
         if value.is_none() {
             let escape = self.text[start..self.position].trim_end();
-            self.report(
-                start..self.position,
-                format!("`{escape}` is not a valid escape"),
-                hint,
-            );
+            self.report(start..self.position, format!("`{escape}` is not a valid escape"), hint);
         }
         value
     }
 
     fn hex_escape(&mut self) -> Option<char> {
-        let digits = self
-            .rest()
-            .get(..2)
-            .filter(|digits| !digits.starts_with('+'))?;
+        let digits = self.rest().get(..2).filter(|digits| !digits.starts_with('+'))?;
         let value = u8::from_str_radix(digits, 16).ok()?;
         self.position += 2;
         Some(value.into())
@@ -138,9 +116,7 @@ impl Lexer<'_> {
 
     fn unicode_escape(&mut self) -> Option<char> {
         self.eat('{').then_some(())?;
-        let digits = self
-            .eat_while(|c| c.is_ascii_alphanumeric() || c == '_')
-            .replace('_', "");
+        let digits = self.eat_while(|c| c.is_ascii_alphanumeric() || c == '_').replace('_', "");
         self.eat('}').then_some(())?;
         char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
     }
@@ -150,20 +126,13 @@ impl Lexer<'_> {
         let inside = self.position;
         let reported = self.diagnostics.len();
         let first = self.bump();
-        let value = if first == Some('\\') {
-            self.escape(is_byte)
-        } else {
-            first
-        };
+        let value = if first == Some('\\') { self.escape(is_byte) } else { first };
         if !matches!(first, Some('\'' | '\n')) && self.eat('\'') {
             let literal = match value {
                 None => return self.push(Kind::Error, start, Value::None),
                 Some(value) if !is_byte => Literal::Char(value),
                 Some(value) if value.is_ascii() || self.text[inside..].starts_with("\\x") => {
-                    Literal::Int {
-                        value: u32::from(value).into(),
-                        suffix: Some(Suffix::U8),
-                    }
+                    Literal::Int { value: u32::from(value).into(), suffix: Some(Suffix::U8) }
                 }
                 Some(_) => {
                     return self.reject(
@@ -200,19 +169,13 @@ impl Lexer<'_> {
             .tokens
             .last()
             .is_some_and(|last| matches!(last.kind, Kind::Break | Kind::Continue));
-        let labels_a_loop = self
-            .rest()
-            .trim_start()
-            .strip_prefix(':')
-            .is_some_and(|after| {
-                ["loop", "while", "for", "{", "/"]
-                    .iter()
-                    .any(|word| after.trim_start().starts_with(word))
-            });
-        let in_a_type = self
-            .tokens
-            .last()
-            .is_some_and(|last| matches!(last.kind, Kind::Lt | Kind::Amp));
+        let labels_a_loop = self.rest().trim_start().strip_prefix(':').is_some_and(|after| {
+            ["loop", "while", "for", "{", "/"]
+                .iter()
+                .any(|word| after.trim_start().starts_with(word))
+        });
+        let in_a_type =
+            self.tokens.last().is_some_and(|last| matches!(last.kind, Kind::Lt | Kind::Amp));
         if self.rest().starts_with('\'') || !(after_jump || labels_a_loop || in_a_type) {
             return false;
         }
