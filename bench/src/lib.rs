@@ -1,1 +1,8 @@
-//! Races coroj against its peers.
+//! Races coroj against its peers on the programs in `workloads/`, whose README gives the rules.
+
+#![forbid(unsafe_code)]
+
+pub mod contestant;
+pub mod measure;
+pub mod report;
+pub mod workload;
