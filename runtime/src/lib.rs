@@ -1,1 +1,30 @@
-//! What compiled Coro programs call: heap, scheduler, strings and collections.
+//! What compiled Coro programs call: the heap, destruction, tasks, and the library's builtins.
+//!
+//! All state belongs to an [`Instance`]. The runtime knows nothing of the compiler: a program
+//! describes itself with an [`Image`], and the layouts that both sides rely on are in [`abi`].
+
+pub mod abi;
+#[macro_use]
+mod builtin;
+mod context;
+mod cycles;
+mod destroy;
+mod error;
+mod heap;
+mod instance;
+mod interrupt;
+mod library;
+mod list;
+mod object;
+mod shape;
+mod tasks;
+mod text;
+
+pub use builtin::{Builtin, Word};
+pub use error::{Failure, Halt, RunError, TraceLine};
+pub use heap::MAX_MEMORY_LIMIT;
+pub use instance::{Image, Instance, Settings, Stats};
+pub use interrupt::Interrupter;
+pub use library::System;
+pub use shape::{Cleanup, FrameState, Refs, Shape, ShapeKind};
+pub use text::literal_bytes;

@@ -1,0 +1,84 @@
+//! The state of one instance, as builtins and generated code see it.
+
+use std::ptr::NonNull;
+
+use crate::abi::{self, phase};
+use crate::cycles::Collector;
+use crate::destroy::Work;
+use crate::error::{Error, Halt};
+use crate::heap::Heap;
+use crate::interrupt::{Interrupter, StackLimits};
+use crate::library::Library;
+use crate::shape::Shape;
+use crate::tasks::Scheduler;
+
+/// Calls generated code with three words, and returns its first result.
+pub(crate) type Trampoline = unsafe extern "C" fn(*mut Context, *const u8, u64, u64, u64) -> u64;
+
+#[repr(C)]
+pub(crate) struct Context {
+    /// The code for each state word.
+    pub code: *const *const u8,
+    pub raised: u64,
+    pub child_status: u64,
+    pub staged: *mut u8,
+    pub frames_allocated: u64,
+    pub scheduler: Scheduler,
+    pub heap: Heap,
+
+    pub shapes: NonNull<[Shape]>,
+    pub trampoline: Trampoline,
+    pub limits: NonNull<StackLimits>,
+    pub interrupter: Interrupter,
+    /// What is still to be released or destroyed, next on top.
+    pub work: Vec<Work>,
+    /// A fatal error that arose while another was unwinding, and takes over at the next `catch`.
+    pub postponed: Option<Error>,
+    pub collector: Collector,
+    pub library: Library,
+}
+
+impl Context {
+    /// The lifetime is free so that the context can be changed meanwhile.
+    #[inline(always)]
+    pub fn shape<'image>(&self, state: u32) -> &'image Shape {
+        // SAFETY: the instance keeps its image alive and unchanged, and every state word was made
+        // from an index into it.
+        unsafe { self.shapes.as_ref().get_unchecked((state >> phase::BITS) as usize) }
+    }
+
+    /// Runs the code that the table has for `state`.
+    ///
+    /// # Safety
+    /// That code takes these arguments, or the first of them.
+    #[inline(always)]
+    pub unsafe fn call(&mut self, state: u32, args: [u64; 3]) -> u64 {
+        // SAFETY: the table has an entry for every state word, and the caller vouches for the rest.
+        unsafe {
+            (self.trampoline)(self, *self.code.add(state as usize), args[0], args[1], args[2])
+        }
+    }
+
+    pub fn is_halted(&self) -> bool {
+        // SAFETY: the limits share this context's allocation, and are only used through `&`.
+        unsafe { self.limits.as_ref() }.is_halted()
+    }
+
+    /// Stops the run. The result is the error to unwind with.
+    #[cold]
+    pub fn halt(&mut self, reason: Halt) -> Error {
+        self.interrupter.halt(reason);
+        Error::fixed(abi::error::HALTED)
+    }
+
+    /// Fails if the run has been told to stop. Long or visible operations start with this.
+    pub fn check_halt(&self) -> Result<(), Error> {
+        if self.is_halted() { Err(Error::fixed(abi::error::HALTED)) } else { Ok(()) }
+    }
+
+    pub fn postpone(&mut self, error: Option<Error>) {
+        if let Some(error) = error {
+            self.postponed = Some(error.fatal());
+        }
+    }
+}

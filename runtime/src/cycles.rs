@@ -1,0 +1,202 @@
+//! Reclaiming garbage cycles by trial deletion, over the objects whose shape may lead to one.
+//!
+//! Subtracting the references that such objects hold to each other leaves a count only on those
+//! that something else refers to: a stack, a global, a task. What those cannot reach is garbage.
+//! The method needs no roots and no write barrier, so running code pays nothing for it. A running
+//! frame is not scanned, which only makes what it holds look reachable.
+
+use crate::abi::phase;
+use crate::context::Context;
+use crate::error::Error;
+use crate::list::List;
+use crate::object::Object;
+use crate::shape::{Cleanup, FrameState, Shape, ShapeKind, visit_items, visit_places};
+
+/// Collections start once the heap has passed this size.
+const FIRST_COLLECTION_SIZE: usize = 1 << 20;
+
+pub(crate) struct Collector {
+    /// Whether the program has any shape that could close a cycle.
+    enabled: bool,
+    running: bool,
+    /// The heap size at which to collect next.
+    threshold: usize,
+    /// Garbage with pending cleanups is waiting for a point where script code may run.
+    pub cleanups_due: bool,
+}
+
+impl Collector {
+    pub fn new(shapes: &[Shape]) -> Self {
+        let enabled = shapes.iter().any(|shape| shape.may_cycle && shape.kind != ShapeKind::Task);
+        Self { enabled, running: false, threshold: FIRST_COLLECTION_SIZE, cleanups_due: false }
+    }
+
+    fn start(&mut self) -> bool {
+        self.enabled && !std::mem::replace(&mut self.running, true)
+    }
+}
+
+impl Context {
+    fn may_cycle(&self, object: Object) -> bool {
+        object.phase() != phase::RUNNING && self.shape(object.state()).may_cycle
+    }
+
+    /// Calls `visit` with the place of each reference that `object` owns.
+    fn visit_refs(&self, object: Object, visit: &mut impl FnMut(*mut Option<Object>)) {
+        let shape = self.shape(object.state());
+        // SAFETY: the object is not running, so its shape describes it.
+        unsafe {
+            match shape.kind {
+                ShapeKind::List { stride } => {
+                    let list = List::of(object);
+                    return visit_items(list.items(), list.len(), stride, &shape.refs, visit);
+                }
+                ShapeKind::Suspended(_) if is_delegating(object) => {
+                    visit(object.address().offset(crate::abi::CHILD as isize).cast());
+                }
+                _ => {}
+            }
+            visit_places(object.address(), &shape.refs, visit);
+        }
+    }
+
+    fn visit_children(&self, object: Object, mut visit: impl FnMut(Object)) {
+        self.visit_refs(object, &mut |place| {
+            // SAFETY: the place holds null or an owned reference.
+            if let Some(child) = unsafe { *place }.filter(|&child| self.may_cycle(child)) {
+                visit(child);
+            }
+        });
+    }
+
+    /// The objects that nothing outside them refers to. Counts end up unchanged.
+    fn find_garbage(&mut self) -> Vec<Object> {
+        let shapes = self.shapes;
+        // SAFETY: the instance keeps its image alive.
+        let shapes = unsafe { shapes.as_ref() };
+        let scanned = |object: &Object| {
+            object.phase() != phase::RUNNING
+                && shapes[(object.state() >> phase::BITS) as usize].may_cycle
+        };
+        let mut objects: Vec<Object> = self.heap.objects().filter(scanned).collect();
+        for &object in &objects {
+            self.visit_children(object, |child| child.set_count(child.count() - 1));
+        }
+        self.restore_reachable(
+            objects.iter().copied().filter(|object| object.count() > 0).collect(),
+        );
+        objects.retain(|object| object.count() == 0);
+        for &object in &objects {
+            self.visit_children(object, Object::retain);
+        }
+        objects
+    }
+
+    /// Adds back the references held by `pending` and by everything they lead to.
+    fn restore_reachable(&self, mut pending: Vec<Object>) {
+        while let Some(object) = pending.pop() {
+            self.visit_children(object, |child| {
+                if child.count() == 0 {
+                    pending.push(child);
+                }
+                child.retain();
+            });
+        }
+    }
+
+    /// Whether freeing `object` would run script code or report an error.
+    fn has_cleanup(&self, object: Object) -> bool {
+        match self.shape(object.state()).kind {
+            ShapeKind::Suspended(FrameState { cleanup, .. }) => cleanup == Cleanup::Code,
+            ShapeKind::Task => self.has_unawaited_error(object),
+            _ => false,
+        }
+    }
+
+    /// Frees garbage that has no cleanup to run.
+    fn free_garbage(&mut self, garbage: Vec<Object>) -> Option<Error> {
+        garbage.iter().for_each(|object| object.retain());
+        let mut children = Vec::new();
+        for &object in &garbage {
+            // SAFETY: the place is initialised, and nothing will read this object again.
+            self.visit_refs(object, &mut |place| children.extend(unsafe { (*place).take() }));
+            if let ShapeKind::Suspended(state) = self.shape(object.state()).kind {
+                object.set_state(crate::abi::state(state.returned + 1, phase::FINISHED));
+            }
+        }
+        self.release_all(children.into_iter().chain(garbage))
+    }
+
+    fn release_all(&mut self, objects: impl IntoIterator<Item = Object>) -> Option<Error> {
+        objects.into_iter().filter_map(|object| self.release(object)).last()
+    }
+
+    /// Reclaims every garbage cycle, first running the `defer`s pending in it.
+    pub fn collect_cycles(&mut self) -> Option<Error> {
+        if !self.collector.start() {
+            return None;
+        }
+        let mut error = None;
+        loop {
+            let garbage = self.find_garbage();
+            let is_open_root = |cx: &Self, object: Object| {
+                matches!(cx.shape(object.state()).kind, ShapeKind::Suspended(_))
+                    && object.is_resumable()
+            };
+            let has_cleanups = garbage.iter().any(|&object| self.has_cleanup(object));
+            if !has_cleanups || !garbage.iter().any(|&object| is_open_root(self, object)) {
+                error = self.free_garbage(garbage).or(error);
+                break;
+            }
+            // A `defer` may revive garbage or start other coroutines, so look again afterwards.
+            garbage.iter().for_each(|object| object.retain());
+            for &object in &garbage {
+                if is_open_root(self, object) {
+                    error = self.close(object).map(Error::fatal).or(error);
+                }
+            }
+            error = self.release_all(garbage).or(error);
+        }
+        self.collector.cleanups_due = false;
+        self.finish_collection();
+        error
+    }
+
+    /// Called before the heap grows.
+    pub fn collect_if_due(&mut self) {
+        if self.heap.bytes() >= self.collector.threshold {
+            self.free_inert_garbage();
+        }
+    }
+
+    /// Collects where no script code may run, so garbage with cleanups has to wait.
+    pub fn free_inert_garbage(&mut self) {
+        if !self.collector.start() {
+            return;
+        }
+        let garbage = self.find_garbage();
+        if garbage.iter().any(|&object| self.has_cleanup(object)) {
+            self.collector.cleanups_due = true;
+        } else {
+            let error = self.free_garbage(garbage);
+            self.postpone(error);
+        }
+        self.finish_collection();
+    }
+
+    fn finish_collection(&mut self) {
+        self.heap.sweep();
+        self.collector.threshold = FIRST_COLLECTION_SIZE.max(self.heap.bytes() * 2);
+        self.collector.running = false;
+    }
+}
+
+fn is_delegating(frame: Object) -> bool {
+    frame.phase() & !phase::HELD == phase::DELEGATING
+}
+
+builtins! {
+    @reentrant fn collect_cycles(cx) -> Result<(), Error> {
+        cx.collect_cycles().map_or(Ok(()), Err)
+    }
+}

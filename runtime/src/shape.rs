@@ -1,0 +1,123 @@
+//! Descriptors: what the runtime needs to know to free, destroy and scan each kind of object.
+
+use crate::object::Object;
+use crate::tasks::Task;
+
+/// One kind of object, or one state of a coroutine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub kind: ShapeKind,
+    /// Bytes, header included. Text and buffers know their own size.
+    pub size: u32,
+    /// The counted references that it owns, in the order they are released. Any may be null. For a
+    /// list, those of one item.
+    pub refs: Vec<Refs>,
+    /// Whether it might lead to a cycle. The collector ignores everything else.
+    pub may_cycle: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShapeKind {
+    /// A struct, variant, closure or captured variable.
+    Record,
+    Text,
+    /// The storage of a list.
+    Buffer,
+    List {
+        stride: u32,
+    },
+    Task,
+    /// A coroutine that has returned; its references are its result.
+    Returned,
+    /// A coroutine that has ended without a result.
+    Ended,
+    Suspended(FrameState),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameState {
+    /// The index of this coroutine's [`ShapeKind::Returned`] shape.
+    pub returned: u32,
+    pub cleanup: Cleanup,
+    /// The source position of the suspend.
+    pub site: u32,
+}
+
+/// How a suspended coroutine is destroyed, once any child has been.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cleanup {
+    /// By releasing the shape's references.
+    Release,
+    /// By its destroy function.
+    Code,
+}
+
+/// Where references sit, relative to an object or an item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refs {
+    At(u32),
+    /// An inline array.
+    Repeat {
+        offset: u32,
+        count: u32,
+        stride: u32,
+        item: Vec<Refs>,
+    },
+}
+
+impl Shape {
+    /// The shapes named in [`crate::abi::shape`], with which every table starts.
+    pub fn predefined() -> [Shape; 3] {
+        let plain = |kind| Shape { kind, size: 0, refs: Vec::new(), may_cycle: false };
+        let task = Shape {
+            kind: ShapeKind::Task,
+            size: size_of::<Task>() as u32,
+            refs: vec![Refs::At(crate::abi::TASK_FUTURE as u32)],
+            may_cycle: true,
+        };
+        [plain(ShapeKind::Text), plain(ShapeKind::Buffer), task]
+    }
+}
+
+/// Calls `visit` with the place of each reference, last first, as a work list wants them.
+///
+/// # Safety
+/// `refs` describes the memory at `base`.
+#[inline(always)]
+pub(crate) unsafe fn visit_places(
+    base: *mut u8,
+    refs: &[Refs],
+    visit: &mut impl FnMut(*mut Option<Object>),
+) {
+    for entry in refs.iter().rev() {
+        match entry {
+            // SAFETY: the offset is inside the memory that `refs` describes.
+            Refs::At(offset) => visit(unsafe { base.add(*offset as usize) }.cast()),
+            // SAFETY: so is the whole array.
+            Refs::Repeat { offset, count, stride, item } => unsafe {
+                visit_items(base.add(*offset as usize), *count as usize, *stride, item, visit);
+            },
+        }
+    }
+}
+
+/// [`visit_places`] for `count` items, `stride` bytes apart.
+///
+/// # Safety
+/// `item` describes each of them.
+#[inline(never)]
+pub(crate) unsafe fn visit_items(
+    first: *mut u8,
+    count: usize,
+    stride: u32,
+    item: &[Refs],
+    visit: &mut impl FnMut(*mut Option<Object>),
+) {
+    if item.is_empty() {
+        return;
+    }
+    for index in (0..count).rev() {
+        // SAFETY: the caller vouches for each of the `count` items.
+        unsafe { visit_places(first.add(index * stride as usize), item, visit) };
+    }
+}

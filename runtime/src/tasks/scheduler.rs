@@ -1,0 +1,210 @@
+//! The ready queue, and the loop that runs a program to its end.
+
+use std::collections::VecDeque;
+
+use super::timers::Timers;
+use super::waiting::Waiter;
+use super::{TaskRef, flag};
+use crate::abi::{phase, status};
+use crate::context::Context;
+use crate::error::{Error, Failure, TraceLine, extend_trace};
+use crate::shape::ShapeKind;
+
+/// While there are timers, how many tasks may run between two looks at the clock.
+const MAX_TURNS_BETWEEN_TIMER_CHECKS: usize = 256;
+
+pub(crate) struct Scheduler {
+    /// A task that is cancelled while queued stays here until its turn, and is skipped.
+    ready: VecDeque<TaskRef>,
+    pub(super) current: Option<TaskRef>,
+    pub(super) top: Option<TaskRef>,
+    /// The top level has run its statements, and waits for the other tasks.
+    pub(super) top_is_idle: bool,
+    pub(super) spawned: u64,
+    pub(super) tickets: u64,
+    /// Of every task that has one, which includes every blocked task.
+    pub(super) waiters: Vec<*mut Waiter>,
+    /// How many tasks hold an error.
+    pub errors_kept: usize,
+    pub(super) timers: Timers,
+}
+
+impl Scheduler {
+    pub fn new(virtual_time: bool) -> Self {
+        Self {
+            ready: VecDeque::new(),
+            current: None,
+            top: None,
+            top_is_idle: false,
+            spawned: 0,
+            tickets: 0,
+            waiters: Vec::new(),
+            errors_kept: 0,
+            timers: Timers::new(virtual_time),
+        }
+    }
+
+    /// Every task but the top level that has not ended, in spawn order.
+    fn unfinished(&self) -> Vec<TaskRef> {
+        // SAFETY: the list holds only live waiters.
+        let blocked = self.waiters.iter().map(|&waiter| unsafe { (*waiter).task });
+        let mut tasks: Vec<_> = blocked.chain(self.ready.iter().copied()).collect();
+        tasks.retain(|&task| {
+            !task.has(flag::ENDED | flag::BEING_DESTROYED) && Some(task) != self.top
+        });
+        tasks.sort_unstable_by_key(|task| task.order());
+        tasks.dedup();
+        tasks
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        for &waiter in &self.waiters {
+            // SAFETY: the list owns its waiters, and their tasks go with the heap.
+            drop(unsafe { Box::from_raw(waiter) });
+        }
+    }
+}
+
+impl Context {
+    #[inline(always)]
+    pub(super) fn enqueue(&mut self, task: TaskRef) {
+        task.set(flag::QUEUED);
+        self.scheduler.ready.push_back(task);
+    }
+
+    pub(super) fn dequeue(&mut self, task: TaskRef) {
+        if task.has(flag::QUEUED) {
+            task.clear(flag::QUEUED);
+            self.scheduler.ready.retain(|&queued| queued != task);
+        }
+    }
+
+    /// Runs the top level and every task to the end, and cleans up whatever is left.
+    pub fn run_tasks(&mut self) -> Result<(), Failure> {
+        let Some(top) = self.scheduler.top else { return Ok(()) };
+        top.0.retain();
+        let result = self.run_until_ended(top);
+        let mut late_error = self.cancel_other_tasks();
+        late_error = self.cancel(top).or(late_error);
+        late_error = self.cancel_other_tasks().or(late_error);
+        self.scheduler.timers.clear();
+        self.scheduler.top = None;
+        while let Some(task) = self.scheduler.ready.pop_front() {
+            late_error = self.release(task.0).or(late_error);
+        }
+        late_error = self.release(top.0).or(late_error);
+        // What went wrong first explains the rest.
+        result?;
+        late_error
+            .or(self.postponed.take())
+            .map_or(Ok(()), |error| Err(Failure::Error(error.into_inner())))
+    }
+
+    fn run_until_ended(&mut self, top: TaskRef) -> Result<(), Failure> {
+        while !top.has(flag::ENDED) && !self.is_halted() {
+            let mut turns = usize::MAX;
+            if !self.scheduler.timers.is_empty() {
+                if self.scheduler.ready.is_empty() {
+                    self.wait_for_timer();
+                }
+                self.fire_due_timers();
+                turns = self.scheduler.ready.len().min(MAX_TURNS_BETWEEN_TIMER_CHECKS);
+            } else if self.scheduler.ready.is_empty() {
+                if !std::mem::take(&mut self.scheduler.top_is_idle) {
+                    return Err(self.deadlock(top));
+                }
+                self.enqueue(top);
+            }
+            let mut error = self.run_ready(turns, top);
+            if error.is_none() && self.collector.cleanups_due {
+                error = self.collect_cycles();
+            }
+            if let Some(error) = self.postponed.take().or(error) {
+                return Err(Failure::Error(error.into_inner()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives up to `turns` ready tasks a turn each, and stops early if anything needs attention.
+    fn run_ready(&mut self, turns: usize, top: TaskRef) -> Option<Error> {
+        let had_timers = !self.scheduler.timers.is_empty();
+        for _ in 0..turns {
+            let task = self.scheduler.ready.pop_front()?;
+            let error = self.run_task(task);
+            let needs_attention =
+                self.postponed.is_some() | self.collector.cleanups_due | self.is_halted();
+            if error.is_some() || needs_attention || had_timers == self.scheduler.timers.is_empty()
+            {
+                return error;
+            }
+            if task == top && top.has(flag::ENDED) {
+                break;
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn run_task(&mut self, task: TaskRef) -> Option<Error> {
+        task.clear(flag::QUEUED | flag::WOKEN);
+        if task.has(flag::ENDED) {
+            return self.release(task.0);
+        }
+        let future = task.future();
+        self.scheduler.current = Some(task);
+        future.set_state(future.state() & !phase::HELD);
+        let outcome = loop {
+            // SAFETY: the resume code of a future takes only its frame.
+            match unsafe { self.call(future.state(), [future.address() as u64, 0, 0]) } {
+                status::AGAIN => {}
+                outcome => break outcome,
+            }
+        };
+        self.scheduler.current = None;
+        if outcome != status::WAITING {
+            return self.finish_task(task, outcome);
+        }
+        future.set_state(future.state() | phase::HELD);
+        if task.has(flag::CANCEL_REQUESTED) { self.cancel(task) } else { None }
+    }
+
+    /// Cancels every task but the top level, in spawn order. Any error returned is fatal.
+    pub(super) fn cancel_other_tasks(&mut self) -> Option<Error> {
+        let mut error = None;
+        // A `defer` may spawn more.
+        loop {
+            let tasks = self.scheduler.unfinished();
+            if tasks.is_empty() {
+                return error;
+            }
+            // A `defer` may also cancel and free a later one.
+            tasks.iter().for_each(|task| task.0.retain());
+            for task in tasks {
+                error = self.cancel(task).or(error);
+                error = self.release(task.0).or(error);
+            }
+        }
+    }
+
+    fn deadlock(&self, top: TaskRef) -> Failure {
+        let tasks = std::iter::once(top).chain(self.scheduler.unfinished());
+        Failure::Deadlock(tasks.map(|task| self.waiting_at(task)).collect())
+    }
+
+    fn waiting_at(&self, task: TaskRef) -> Vec<TraceLine> {
+        let chain = std::iter::successors(Some(task.future()), |frame| {
+            // SAFETY: its phase says that it is delegating.
+            (frame.phase() & !phase::HELD == phase::DELEGATING).then(|| unsafe { frame.child() })
+        });
+        let mut trace = Vec::new();
+        for frame in chain.collect::<Vec<_>>().into_iter().rev() {
+            if let ShapeKind::Suspended(state) = self.shape(frame.state()).kind {
+                extend_trace(&mut trace, state.site);
+            }
+        }
+        trace
+    }
+}

@@ -1,0 +1,222 @@
+//! Blocked tasks, and the queues they wait in.
+
+use std::ptr;
+
+use super::timers::TimerKey;
+use super::{TaskRef, flag};
+use crate::abi::HEADER_SIZE;
+use crate::builtin::{Param, Word};
+use crate::context::Context;
+use crate::error::Error;
+use crate::object::Object;
+
+/// The part of a task that only blocking or failing needs.
+pub(crate) struct Waiter {
+    pub(super) task: TaskRef,
+    /// Neighbours in a circular list, or null when in no queue.
+    next: *mut Waiter,
+    previous: *mut Waiter,
+    /// The queue it is in, or was last woken from.
+    queue: Queue,
+    /// When it first joined that queue, so that it can wait again in the same place.
+    ticket: u64,
+    pub(super) sleep: Option<TimerKey>,
+    /// The first of those that await this task.
+    awaiting: *mut Waiter,
+    pub(super) error: Option<Error>,
+    /// Its position in the scheduler's list of all waiters.
+    index: usize,
+}
+
+/// The place that holds the first waiter of a queue. The waiting frame keeps it alive.
+#[derive(Clone, Copy)]
+pub(crate) struct Queue(*mut *mut Waiter);
+
+/// In Coro a queue is a shared struct whose one field is this place.
+impl Param for Queue {
+    type Raw = Object;
+    const WORD: Word = Word::Int;
+
+    unsafe fn from_raw(raw: Object) -> Self {
+        Self(raw.address().wrapping_add(HEADER_SIZE as usize).cast())
+    }
+}
+
+impl Queue {
+    #[inline(always)]
+    fn first(self) -> *mut Waiter {
+        // SAFETY: the place is alive.
+        unsafe { *self.0 }
+    }
+
+    /// Inserts `waiter` in ticket order.
+    ///
+    /// # Safety
+    /// It is alive and in no queue.
+    #[inline(always)]
+    unsafe fn insert(self, waiter: *mut Waiter) {
+        let first = self.first();
+        // SAFETY: a queue holds only live waiters, each linked to two others or itself.
+        unsafe {
+            (*waiter).queue = self;
+            if first.is_null() {
+                ((*waiter).next, (*waiter).previous) = (waiter, waiter);
+                *self.0 = waiter;
+                return;
+            }
+            let mut next = first;
+            if (*(*first).previous).ticket > (*waiter).ticket {
+                while (*next).ticket < (*waiter).ticket {
+                    next = (*next).next;
+                }
+                if next == first {
+                    *self.0 = waiter;
+                }
+            }
+            let previous = std::mem::replace(&mut (*next).previous, waiter);
+            (*previous).next = waiter;
+            ((*waiter).next, (*waiter).previous) = (next, previous);
+        }
+    }
+
+    /// # Safety
+    /// `waiter` is in this queue.
+    #[inline(always)]
+    unsafe fn remove(self, waiter: *mut Waiter) {
+        // SAFETY: a queue holds only live waiters, each linked to two others or itself.
+        unsafe {
+            let next = std::mem::take(&mut (*waiter).next);
+            if next == waiter {
+                *self.0 = ptr::null_mut();
+                return;
+            }
+            let previous = (*waiter).previous;
+            ((*previous).next, (*next).previous) = (next, previous);
+            if *self.0 == waiter {
+                *self.0 = next;
+            }
+        }
+    }
+}
+
+impl TaskRef {
+    /// The lifetime is free; callers let the result go before any other use of the waiter.
+    #[inline(always)]
+    pub(super) fn waiter<'a>(self) -> Option<&'a mut Waiter> {
+        // SAFETY: the pointer is null or the task's own waiter.
+        unsafe { self.fields().waiter.as_mut() }
+    }
+}
+
+impl Context {
+    #[inline(always)]
+    pub(super) fn waiter<'a>(&mut self, task: TaskRef) -> &'a mut Waiter {
+        task.waiter().unwrap_or_else(|| self.add_waiter(task))
+    }
+
+    #[cold]
+    fn add_waiter<'a>(&mut self, task: TaskRef) -> &'a mut Waiter {
+        let waiter = Box::into_raw(Box::new(Waiter {
+            task,
+            next: ptr::null_mut(),
+            previous: ptr::null_mut(),
+            queue: Queue(ptr::null_mut()),
+            ticket: 0,
+            sleep: None,
+            awaiting: ptr::null_mut(),
+            error: None,
+            index: self.scheduler.waiters.len(),
+        }));
+        self.heap.charge(size_of::<Waiter>());
+        self.scheduler.waiters.push(waiter);
+        task.fields().waiter = waiter;
+        // SAFETY: it was just made.
+        unsafe { &mut *waiter }
+    }
+
+    /// Frees the waiter of a task that is itself being freed, and returns the task's error.
+    #[inline]
+    pub(super) fn remove_waiter(&mut self, task: TaskRef) -> Option<Error> {
+        let index = task.waiter()?.index;
+        let waiters = &mut self.scheduler.waiters;
+        // SAFETY: the list owns each waiter in it, and an ended task is in no queue.
+        let waiter = unsafe {
+            let waiter = Box::from_raw(waiters.swap_remove(index));
+            if let Some(&moved) = waiters.get(index) {
+                (*moved).index = index;
+            }
+            waiter
+        };
+        self.heap.refund(size_of::<Waiter>());
+        waiter.error
+    }
+
+    #[inline(always)]
+    fn park(&mut self, queue: Queue, again: bool) {
+        let Some(task) = self.scheduler.current else { return };
+        let waiter = self.waiter(task);
+        if !again {
+            self.scheduler.tickets += 1;
+            waiter.ticket = self.scheduler.tickets;
+        }
+        // SAFETY: a running task is in no queue.
+        unsafe { queue.insert(waiter) };
+    }
+
+    /// Makes the longest waiter ready, if there is one.
+    #[inline(always)]
+    fn wake_one(&mut self, queue: Queue) -> Option<TaskRef> {
+        let first = queue.first();
+        // SAFETY: a queue holds only live waiters.
+        let task = unsafe { first.as_ref() }?.task;
+        // SAFETY: it is the first in this queue.
+        unsafe { queue.remove(first) };
+        self.enqueue(task);
+        Some(task)
+    }
+
+    #[inline]
+    pub(super) fn wake_task_waiters(&mut self, task: TaskRef) {
+        if let Some(waiter) = task.waiter() {
+            let queue = Queue(&raw mut waiter.awaiting);
+            while self.wake_one(queue).is_some() {}
+        }
+    }
+
+    /// Undoes the wait of a task whose waiting future is about to be destroyed.
+    pub(super) fn withdraw_wait(&mut self, task: TaskRef) {
+        let Some(waiter) = task.waiter() else { return };
+        let queue = waiter.queue;
+        if let Some(key) = waiter.sleep.take() {
+            self.scheduler.timers.remove(key);
+        } else if !waiter.next.is_null() {
+            // SAFETY: being linked, it is in the queue it last joined.
+            unsafe { queue.remove(waiter) };
+        } else if task.has(flag::WOKEN) {
+            task.clear(flag::WOKEN);
+            wake_one(self, queue);
+        }
+    }
+}
+
+builtins! {
+    /// Puts the running task, which must wait next, in a queue: at the back, or `again` where it was.
+    fn park(cx, queue: Queue, again: bool) {
+        cx.park(queue, again);
+    }
+
+    fn park_on_task(cx, task: TaskRef) {
+        let queue = Queue(&raw mut cx.waiter(task).awaiting);
+        cx.park(queue, false);
+    }
+
+    fn wake_one(cx, queue: Queue) {
+        if let Some(task) = cx.wake_one(queue) {
+            task.set(flag::WOKEN);
+        }
+    }
+
+    fn wake_all(cx, queue: Queue) {
+        while cx.wake_one(queue).is_some() {}
+    }
+}
