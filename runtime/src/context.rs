@@ -1,12 +1,14 @@
 //! The state of one instance, as builtins and generated code see it.
 
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering;
 
 use crate::abi::{self, phase};
 use crate::cycles::Collector;
 use crate::destroy::Work;
 use crate::error::{Error, Halt};
 use crate::heap::Heap;
+use crate::instance::STACK_RESERVE;
 use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::Library;
 use crate::shape::Shape;
@@ -32,7 +34,8 @@ pub(crate) struct Context {
     pub interrupter: Interrupter,
     /// What is still to be released or destroyed, next on top.
     pub work: Vec<Work>,
-    /// A fatal error that arose while another was unwinding, and takes over at the next `catch`.
+    /// A fatal error from a release, which has no error edge. Generated code picks it up after each
+    /// run of releases.
     pub postponed: Option<Error>,
     pub collector: Collector,
     pub library: Library,
@@ -62,6 +65,13 @@ impl Context {
     pub fn is_halted(&self) -> bool {
         // SAFETY: the limits share this context's allocation, and are only used through `&`.
         unsafe { self.limits.as_ref() }.is_halted()
+    }
+
+    pub fn is_far_past_stack_limit(&self) -> bool {
+        let marker = 0u8;
+        // SAFETY: as in `is_halted`.
+        let limit = unsafe { self.limits.as_ref() }.stack.load(Ordering::Relaxed);
+        (&raw const marker).addr() + STACK_RESERVE / 2 < limit
     }
 
     /// Stops the run. The result is the error to unwind with.

@@ -6,7 +6,7 @@
 
 use crate::abi::{self, destroy_step, phase};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, Halt};
 use crate::list::List;
 use crate::object::Object;
 use crate::shape::{Cleanup, FrameState, Shape, ShapeKind, visit_places};
@@ -254,6 +254,11 @@ impl<'a> Destruction<'a> {
             self.set_error_aside();
             return self.push_refs(frame.address(), shape);
         }
+        // Destroy functions have no edge on which to fail a stack check. Halting skips the `defer`s
+        // through which this could recurse.
+        if self.cx.is_far_past_stack_limit() {
+            self.cx.halt(Halt::StackOverflow);
+        }
         let args = [frame.address() as u64, state.into(), std::mem::take(&mut self.error)];
         // SAFETY: the state has a destroy function, which takes the frame, the state and an error.
         let step = unsafe { self.cx.call(state & !phase::MASK | phase::DESTROY_ENTRY, args) };
@@ -274,12 +279,7 @@ impl<'a> Destruction<'a> {
 
 builtins! {
     /// For when generated code gives up a last count.
-    @reentrant fn destroy(cx, object: Object) -> Option<Error> {
-        cx.destroy(object)
-    }
-
-    /// The same, where there is no edge for an error.
-    @reentrant fn destroy_unwinding(cx, object: Object) {
+    @reentrant fn destroy(cx, object: Object) {
         let error = cx.destroy(object);
         cx.postpone(error);
     }

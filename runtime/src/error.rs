@@ -24,6 +24,8 @@ pub enum Halt {
     Timeout,
     Interrupted,
     OutOfMemory,
+    /// Cleanups nested so deeply that the error could not be raised in the usual way.
+    StackOverflow,
     /// Nobody reads the program's output any more.
     OutputClosed,
 }
@@ -63,6 +65,7 @@ pub(crate) fn extend_trace(trace: &mut Vec<TraceLine>, site: u32) {
     trace.push(TraceLine::At { site, times: 1 });
 }
 
+#[repr(transparent)]
 #[derive(Clone, Debug)]
 pub(crate) struct Error(Box<Details>);
 
@@ -172,15 +175,14 @@ builtins! {
         }
     }
 
-    /// Turns the error of a `defer` that ran because a last handle went into one that fails the
-    /// program.
-    fn make_fatal(_cx, error: Option<Error>) -> Option<Error> {
-        error.map(Error::fatal)
-    }
-
-    /// Keeps a fatal error that the code in progress has no edge for.
+    /// Keeps the error of a `defer` that ran because a last handle went.
     fn postpone_error(cx, error: Option<Error>) {
         cx.postpone(error);
+    }
+
+    /// The postponed error if there is one, and otherwise `error`.
+    fn take_postponed(cx, error: Option<Error>) -> Option<Error> {
+        cx.postponed.take().or(error)
     }
 
     /// The message of a caught error. Fails if the error cannot be caught.

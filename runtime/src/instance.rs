@@ -14,7 +14,7 @@ use crate::shape::{Cleanup, FrameState, Shape, ShapeKind};
 use crate::tasks::Scheduler;
 
 /// Left below the stack limit for builtins, which do not check it.
-const STACK_RESERVE: usize = 128 << 10;
+pub(crate) const STACK_RESERVE: usize = 128 << 10;
 /// How much native stack directly run awaits and delegations may take; the rest is for plain calls.
 const DELEGATION_STACK: usize = 256 << 10;
 

@@ -5,7 +5,7 @@ use std::{ptr, slice, str};
 use crate::abi;
 use crate::builtin::{Owned, Param, Word};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
 
 const STATE: u32 = abi::state(abi::shape::TEXT, 0);
@@ -146,9 +146,9 @@ builtins! {
         cx.join_text(left.len() + right.len(), [left, right])
     }
 
-    /// `left + right`, in place if `left` has no other owner. If it fails, the caller keeps `left`;
-    /// otherwise the result takes over the caller's count.
-    fn str_append(cx, left: Text, right: Text) -> Result<Owned, Error> {
+    /// `left + right`, in place if `left` has no other owner. It fails only by halting the run.
+    fn str_append(cx, left: Owned, right: Text) -> Result<Owned, Error> {
+        let left = Text(left.0);
         let (old, added) = (left.as_str(), right.as_str());
         let len = old.len() + added.len();
         let unique = left.0.count() == 1;
@@ -159,8 +159,8 @@ builtins! {
         }
         // A string that is being built grows geometrically; a shared one may never grow again.
         let capacity = if unique { len.max(MAX_LEN.min(len + len / 2)) } else { len };
-        let joined = cx.join_text(capacity, [old, added])?;
+        let joined = cx.join_text(capacity, [old, added]);
         cx.release_inert(left.0);
-        Ok(joined)
+        joined.map_err(|_| cx.halt(Halt::OutOfMemory))
     }
 }
