@@ -40,8 +40,13 @@ pub struct Program {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TyKind {
-    Int { bits: u8, signed: bool },
-    Float { bits: u8 },
+    Int {
+        bits: u8,
+        signed: bool,
+    },
+    Float {
+        bits: u8,
+    },
     Bool,
     Char,
     Str,
@@ -172,11 +177,17 @@ pub enum ExprKind {
     Closure(FuncId, Vec<LocalId>),
 
     /// A tuple, struct or enum value. Every field appears once, with its position.
-    Construct { variant: u32, fields: Vec<(u32, ExprId)> },
+    Construct {
+        variant: u32,
+        fields: Vec<(u32, ExprId)>,
+    },
     /// A list or an array, as the type says.
     Sequence(Vec<ExprId>),
     /// `[item; count]`, a list or an array. The count comes first; the item, that many times.
-    Repeat { count: ExprId, item: ExprId },
+    Repeat {
+        count: ExprId,
+        item: ExprId,
+    },
     /// A field of a tuple or struct.
     Field(ExprId, u32),
     /// A checked element of a list or an array.
@@ -192,7 +203,11 @@ pub enum ExprKind {
     Cast(ExprId),
     /// The place is a [`Var`](Self::Var), a `mut` [`Field`](Self::Field), an
     /// [`Index`](Self::Index) of a list, or an `Index` of an array that is itself a place.
-    Assign { place: ExprId, op: Option<BinaryOp>, value: ExprId },
+    Assign {
+        place: ExprId,
+        op: Option<BinaryOp>,
+        value: ExprId,
+    },
 
     Call(FuncId, Vec<ExprId>),
     CallValue(ExprId, Vec<ExprId>),
@@ -200,33 +215,63 @@ pub enum ExprKind {
     Intrinsic(String, Vec<ExprId>),
 
     /// With a label, a block that `break` can leave.
-    Block { label: Option<Label>, stmts: Vec<Stmt>, tail: Option<ExprId> },
-    If { condition: ExprId, then: ExprId, otherwise: Option<ExprId> },
+    Block {
+        label: Option<Label>,
+        stmts: Vec<Stmt>,
+        tail: Option<ExprId>,
+    },
+    If {
+        condition: ExprId,
+        then: ExprId,
+        otherwise: Option<ExprId>,
+    },
     /// `if let`. Unlike a `match`, it releases the temporaries of `value` before either branch.
-    IfLet { pat: PatId, value: ExprId, then: ExprId, otherwise: Option<ExprId> },
+    IfLet {
+        pat: PatId,
+        value: ExprId,
+        then: ExprId,
+        otherwise: Option<ExprId>,
+    },
     /// The arms are exhaustive.
     Match(ExprId, Vec<Arm>),
     Loop(Label, ExprId),
     /// The source is a generator that takes `()`, and the pattern cannot fail.
-    For { label: Label, pat: PatId, source: ExprId, body: ExprId },
+    For {
+        label: Label,
+        pat: PatId,
+        source: ExprId,
+        body: ExprId,
+    },
     Break(Label, Option<ExprId>),
     Continue(Label),
     Return(Option<ExprId>),
     /// The handler sees the error's message through a pattern that cannot fail.
-    Try { body: ExprId, message: PatId, handler: ExprId },
+    Try {
+        body: ExprId,
+        message: PatId,
+        handler: ExprId,
+    },
 
     Yield(ExprId),
     /// The operand is a generator or, in a stream, a generator or a stream.
     YieldFrom(ExprId),
     /// The operand is a future.
     Await(ExprId),
-    With { pat: PatId, source: ExprId, body: ExprId },
+    With {
+        pat: PatId,
+        source: ExprId,
+        body: ExprId,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Stmt {
     /// `otherwise` is the block of a `let ... else`, which never finishes.
-    Let { pat: PatId, value: ExprId, otherwise: Option<ExprId> },
+    Let {
+        pat: PatId,
+        value: ExprId,
+        otherwise: Option<ExprId>,
+    },
     /// `let x;`. The checker has proved that it is assigned before it is read.
     Declare(Var),
     Defer(ExprId),
@@ -257,7 +302,10 @@ pub enum PatKind {
     FloatRange(f64, f64),
     Str(String),
     /// A tuple, struct or enum value, with the fields that matter in the order they are written.
-    Construct { variant: u32, fields: Vec<(u32, PatId)> },
+    Construct {
+        variant: u32,
+        fields: Vec<(u32, PatId)>,
+    },
     /// Every alternative binds the same variables.
     Or(Vec<PatId>),
 }
