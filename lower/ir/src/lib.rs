@@ -20,6 +20,8 @@ mod body;
 pub mod edit;
 mod module;
 mod op;
+mod text;
+mod verify;
 
 pub use body::{Block, BlockData, Body, Inst, Slot, SlotData, Type, Value, ValueKind, Values, Var};
 pub use coroj_runtime::{Builtin, Cleanup, FrameState, Refs, Shape, ShapeKind, Word, abi};
@@ -28,3 +30,5 @@ pub use module::{
     Static, StaticId,
 };
 pub use op::{Access, Arith, Convert, Counted, FloatCmp, IntCmp, Limit, Op, Phase, Region, Staged};
+pub use text::display_body;
+pub use verify::{Stage, VerifyError, verify, verify_function};
