@@ -30,5 +30,5 @@ pub use module::{
     Static, StaticId,
 };
 pub use op::{Access, Arith, Convert, Counted, FloatCmp, IntCmp, Limit, Op, Phase, Region, Staged};
-pub use text::display_body;
+pub use text::{ParseError, display_body, parse};
 pub use verify::{Stage, VerifyError, verify, verify_function};

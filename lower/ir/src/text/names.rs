@@ -10,15 +10,27 @@ use crate::{Cleanup, CoroutineKind, FuncId, Module, Region, Type};
 
 /// An enum whose variants are each one word.
 pub(super) trait Keyword: Copy {
+    const DESCRIPTION: &str;
+
     fn word(self) -> &'static str;
+    fn from_word(word: &str) -> Option<Self>;
 }
 
 macro_rules! keywords {
     ($($ty:ident $what:literal { $($variant:ident $word:literal),* })*) => {$(
         impl Keyword for $ty {
+            const DESCRIPTION: &str = $what;
+
             fn word(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)*
+                }
+            }
+
+            fn from_word(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)*
+                    _ => None,
                 }
             }
         }
@@ -26,7 +38,9 @@ macro_rules! keywords {
 }
 
 keywords! {
-    Type "a type" { I8 "i8", I16 "i16", I32 "i32", I64 "i64", F32 "f32", F64 "f64", Ptr "ptr", Ref "ref" }
+    Type "a type" {
+        I8 "i8", I16 "i16", I32 "i32", I64 "i64", F32 "f32", F64 "f64", Ptr "ptr", Ref "ref"
+    }
     Region "a region" { Fixed "fixed", Field "field", List "list", Item "item", Any "any" }
     CoroutineKind "a kind of coroutine" { Generator "generator", Future "future", Stream "stream" }
     Cleanup "`release` or `code`" { Release "release", Code "code" }

@@ -1,10 +1,12 @@
 //! The name and attributes of each operation, stated once for printing and for parsing.
 
 use super::names::Keyword;
+use super::parse_body::BodyParser;
 use super::print::BodyPrinter;
+use super::tokens::{Kind, Parsed, Tokens};
 use crate::{
     Access, Arith, Builtin, Convert, Counted, FloatCmp, FuncId, IntCmp, Limit, Op, Phase,
-    ProtocolId, SigId, Slot, Staged, Var,
+    ProtocolId, Region, SigId, Slot, Staged, Var,
 };
 
 /// Each row is `name [attributes] => (op)`. The op is a pattern that binds the attributes when
@@ -18,6 +20,17 @@ macro_rules! operations {
                     let words = [$name.into() $($(, $attribute.print(printer))*)?];
                     words.into_iter().filter(|word: &String| !word.is_empty()).collect()
                 })*
+            }
+        }
+
+        pub(super) fn parse_op(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Op> {
+            let name = tokens.take(Kind::Word, "an operation")?;
+            match name.text {
+                $($name => {
+                    $($(let $attribute = Attribute::parse(parser, tokens)?;)*)?
+                    Ok(Op::$($op)*)
+                })*
+                _ => Err(tokens.unknown(name, "operation")),
             }
         }
     };
@@ -150,11 +163,16 @@ pub(super) fn has_comma(op: Op) -> bool {
 /// Something written between the name of an operation and its arguments.
 trait Attribute: Sized {
     fn print(self, printer: &BodyPrinter) -> String;
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self>;
 }
 
 impl Attribute for u32 {
     fn print(self, _: &BodyPrinter) -> String {
         self.to_string()
+    }
+
+    fn parse(_: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        tokens.integer()
     }
 }
 
@@ -162,11 +180,19 @@ impl Attribute for Var {
     fn print(self, printer: &BodyPrinter) -> String {
         printer.var(self)
     }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        parser.vars.read(tokens, Kind::Label, "variable")
+    }
 }
 
 impl Attribute for Slot {
     fn print(self, printer: &BodyPrinter) -> String {
         printer.slot(self)
+    }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        parser.slots.read(tokens, Kind::Label, "slot")
     }
 }
 
@@ -177,6 +203,12 @@ impl Attribute for Access {
             offset => format!("{} {}{offset:+}", self.ty, self.region.word()),
         }
     }
+
+    fn parse(_: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        let (ty, region) = (tokens.keyword()?, tokens.eat_keyword().unwrap_or(Region::Any));
+        let offset = if tokens.peek().kind == Kind::Number { tokens.integer()? } else { 0 };
+        Ok(Self { ty, offset, region })
+    }
 }
 
 impl Attribute for Counted {
@@ -184,11 +216,19 @@ impl Attribute for Counted {
         let flags = [self.nullable.then_some("nullable"), self.inert.then_some("inert")];
         flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
+
+    fn parse(_: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        Ok(Self { nullable: tokens.eat("nullable"), inert: tokens.eat("inert") })
+    }
 }
 
 impl Attribute for FuncId {
     fn print(self, printer: &BodyPrinter) -> String {
         printer.tables.function(self)
+    }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        parser.module.function(tokens)
     }
 }
 
@@ -197,11 +237,19 @@ impl Attribute for Option<FuncId> {
     fn print(self, printer: &BodyPrinter) -> String {
         self.map_or_else(String::new, |func| format!("known {}", func.print(printer)))
     }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        tokens.after("known", |tokens| parser.module.function(tokens))
+    }
 }
 
 impl Attribute for SigId {
     fn print(self, printer: &BodyPrinter) -> String {
         printer.tables.signature(self)
+    }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        parser.module.signature(tokens)
     }
 }
 
@@ -209,10 +257,19 @@ impl Attribute for ProtocolId {
     fn print(self, printer: &BodyPrinter) -> String {
         printer.tables.protocol(self)
     }
+
+    fn parse(parser: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        parser.module.protocol(tokens)
+    }
 }
 
 impl Attribute for &'static Builtin {
     fn print(self, _: &BodyPrinter) -> String {
         self.name.into()
+    }
+
+    fn parse(_: &mut BodyParser, tokens: &mut Tokens) -> Parsed<Self> {
+        let name = tokens.take(Kind::Word, "a builtin")?;
+        Builtin::find(name.text).ok_or_else(|| tokens.unknown(name, "builtin"))
     }
 }
