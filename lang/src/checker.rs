@@ -10,6 +10,7 @@ use crate::export::Exports;
 use crate::instances::Instances;
 use crate::items::Items;
 use crate::prelude::Prelude;
+use crate::recovery;
 use crate::report::Reports;
 use crate::top_level::TopLevel;
 use crate::tree::Program;
@@ -50,13 +51,17 @@ impl Checker {
         load: &mut Loader<'_>,
     ) -> Result<Program, Vec<Diagnostic>> {
         let modules = self.load_modules(main, load);
-        self.reports.take()?;
+        let syntax_errors = self.reports.take();
         self.declare(modules.iter().map(|module| (module.scope, &module.block)));
         let entry = self.check_top_level(&modules);
         self.check_queued_instances();
         self.check_unused_generics();
+        self.check_main();
+        let errors = self.reports.take();
+        if !syntax_errors.is_empty() || !errors.is_empty() {
+            return Err(recovery::merge(&self.sources, &modules, syntax_errors, errors));
+        }
         self.complete_top_level(entry);
-        self.reports.take()?;
         Ok(Program {
             types: std::mem::take(&mut self.exports.types),
             functions: self.instances.take_functions(),

@@ -36,7 +36,8 @@ impl Checker {
         self.exports.bytes[id] = POINTER_BYTES;
         if !self.reports.halted {
             let kind = with_stack(|| self.export_kind(ty, span));
-            let bytes = self.inline_bytes(&kind);
+            // Even an empty value counts, or a type could have any number of parts.
+            let bytes = self.inline_bytes(&kind).max(1);
             self.exports.types[id] = kind;
             if bytes <= MAX_VALUE_BYTES {
                 self.exports.bytes[id] = bytes;

@@ -1,7 +1,7 @@
 //! Monomorphisation: which instances exist, and the queue of those still to be checked.
 //!
 //! The queue is last in, first out, so a function that calls itself with ever larger types meets
-//! the depth limit after a few hundred bodies, however much it branches.
+//! a limit after a few hundred bodies, however much it branches.
 
 use coroj_parser::Span;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -95,7 +95,7 @@ impl Checker {
             self.halt(
                 call,
                 message,
-                "a generic function must not call itself with ever larger types",
+                "shorten the chain of calls, or give some of them concrete types",
             );
         } else if self.reports.origins.len() >= MAX_INSTANCES {
             let message = format!(
@@ -153,7 +153,7 @@ impl Checker {
                 && !self.items.in_prelude(self.items.defs[def].scope)
             {
                 let arguments = vec![Type::ERROR; self.signature(def).generics];
-                Body::of_def(self, def, &arguments).discard();
+                self.with_origin(None, |checker| Body::of_def(checker, def, &arguments).discard());
                 self.check_queued_instances();
             }
         }

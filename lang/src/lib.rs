@@ -11,7 +11,7 @@
 //! | `top_level`, `instances`, `constants` | which bodies are checked, and when |
 //! | `body` | inference and elaboration of one body |
 //! | `export` | the types of the finished tree |
-//! | `report`, `limits` | errors, and what is refused for its size |
+//! | `report`, `recovery`, `limits` | errors, and what is refused for its size |
 
 #![forbid(unsafe_code)]
 
@@ -25,6 +25,7 @@ pub mod limits;
 mod members;
 mod modules;
 mod prelude;
+mod recovery;
 mod report;
 mod signatures;
 mod top_level;

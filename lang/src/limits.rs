@@ -4,7 +4,7 @@
 //! These bounds make the checker say so quickly.
 
 /// How many instances of generic functions may each be needed by the one before.
-pub const MAX_INSTANCE_DEPTH: u32 = 256;
+pub const MAX_INSTANCE_DEPTH: u32 = 4096;
 
 /// How many instances of generic functions a program may have.
 pub const MAX_INSTANCES: usize = 100_000;

@@ -15,6 +15,8 @@ pub struct Module {
     pub file: FileId,
     pub scope: ScopeId,
     pub block: Block,
+    /// Where the file could not be parsed, or uses one that could not be read.
+    pub faults: Vec<Span>,
 }
 
 struct ModuleLoader<'a, 'load> {
@@ -45,6 +47,7 @@ impl ModuleLoader<'_, '_> {
         let checker = &mut *self.checker;
         let first_item = checker.ast.items.len();
         let parsed = coroj_parser::parse(&mut checker.ast, &checker.sources, file);
+        let mut faults: Vec<Span> = parsed.diagnostics.iter().map(|error| error.span).collect();
         for diagnostic in parsed.diagnostics {
             checker.report(diagnostic);
         }
@@ -57,35 +60,38 @@ impl ModuleLoader<'_, '_> {
             })
             .collect();
         for name in uses {
-            let used = with_stack(|| self.module(name));
-            self.checker.items.scopes[scope].modules.insert(name.name, used);
+            match with_stack(|| self.module(name)) {
+                Some(used) => _ = self.checker.items.scopes[scope].modules.insert(name.name, used),
+                None => faults.push(name.span),
+            }
         }
-        self.modules.push(Module { file, scope, block: parsed.block.clone() });
+        self.modules.push(Module { file, scope, block: parsed.block.clone(), faults });
         parsed.block
     }
 
-    fn module(&mut self, name: Ident) -> ScopeId {
+    /// The scope of the file that `use name;` means, unless it cannot be read.
+    fn module(&mut self, name: Ident) -> Option<ScopeId> {
         if let Some(&scope) = self.scopes.get(&name.name) {
-            return scope;
+            return Some(scope);
         }
-        let text = &self.checker.ast[name.name];
+        let stem = &self.checker.ast[name.name];
         let user = Path::new(self.checker.sources.name(name.span.file));
-        let path = user.with_file_name(format!("{text}.coro"));
-        let scope = self.checker.items.new_file_scope(format!("{text}::"));
-        self.scopes.insert(name.name, scope);
-        match (self.load)(&path) {
-            Ok(text) => {
-                let file = self.checker.sources.add(path.display().to_string(), text);
-                let block = self.parse(file, scope);
-                self.forbid_statements(&block);
+        let path = user.with_file_name(format!("{stem}.coro"));
+        let text = match (self.load)(&path) {
+            Ok(text) => text,
+            Err(error) => {
+                let message = format!("cannot read `{}`: {error}", path.display());
+                let hint = "`use name;` loads `name.coro` from the folder of this file";
+                self.checker.error(name.span, message, hint);
+                return None;
             }
-            Err(error) => self.checker.error(
-                name.span,
-                format!("cannot read `{}`: {error}", path.display()),
-                "`use name;` loads `name.coro` from the folder of this file",
-            ),
-        }
-        scope
+        };
+        let scope = self.checker.items.new_file_scope(format!("{stem}::"));
+        self.scopes.insert(name.name, scope);
+        let file = self.checker.sources.add(path.display().to_string(), text);
+        let block = self.parse(file, scope);
+        self.forbid_statements(&block);
+        Some(scope)
     }
 
     fn forbid_statements(&mut self, block: &Block) {

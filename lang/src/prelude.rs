@@ -19,11 +19,12 @@ macro_rules! files {
     };
 }
 
+/// Those that a short script is likeliest to need come first.
 const FILES: &[(&str, &str)] = files![
     "core.coro",
+    "text.coro",
     "gen.coro",
     "list.coro",
-    "text.coro",
     "number.coro",
     "map.coro",
     "task.coro"

@@ -5,9 +5,9 @@
 
 use std::fmt::Write;
 
-use coroj_parser::{Diagnostic, Span};
+use coroj_parser::{Diagnostic, Label, Span};
 use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checker::Checker;
 use crate::limits::{MAX_TYPE_DEPTH, MAX_TYPE_SIZE};
@@ -42,6 +42,8 @@ pub struct Reports {
     pub origins: PrimaryMap<OriginId, Origin>,
     /// The origin of the body being checked.
     pub origin: Option<OriginId>,
+    /// The declaration of a global that this body uses, whose type the top level left open.
+    pub vague_global: Option<Span>,
     /// Whether a limit has been passed, after which nothing more is checked or said.
     pub halted: bool,
     /// Grows with every fault that is met, also one that has been reported before.
@@ -49,18 +51,17 @@ pub struct Reports {
     diagnostics: Vec<Diagnostic>,
     /// Several instances of a body can have the same fault.
     seen: FxHashSet<(Span, String)>,
+    /// Where each error about a type is in `diagnostics`, by its message.
+    about_types: FxHashMap<String, usize>,
 }
 
 impl Reports {
-    pub fn is_clean(&self) -> bool {
-        self.diagnostics.is_empty()
-    }
-
-    /// Fails with the errors so far, if there are any.
-    pub fn take(&mut self) -> Result<(), Vec<Diagnostic>> {
+    /// The errors so far, in source order.
+    pub fn take(&mut self) -> Vec<Diagnostic> {
+        self.about_types.clear();
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
         diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
-        if diagnostics.is_empty() { Ok(()) } else { Err(diagnostics) }
+        diagnostics
     }
 }
 
@@ -69,13 +70,23 @@ impl Checker {
         self.report(Diagnostic::new(span, message).with_hint(hint));
     }
 
-    pub fn report(&mut self, diagnostic: Diagnostic) {
+    pub fn report(&mut self, mut diagnostic: Diagnostic) {
         // An overflow spoils the answers of unification, so it is the only thing worth saying.
         self.check_type_limits(diagnostic.span);
+        if let Some(global) =
+            self.reports.vague_global.filter(|_| diagnostic.message.contains("()"))
+        {
+            diagnostic = diagnostic
+                .with_label(
+                    global,
+                    "the top level leaves this type open, and a function cannot decide it",
+                )
+                .with_hint("write its type, as in `let xs: List<int> = [];`");
+        }
         self.record(diagnostic, false);
     }
 
-    /// Reports an error whose hint is of use even if the fault is found inside the prelude.
+    /// Reports an error that is worded well even if the fault is found inside the prelude.
     pub fn error_about_type(&mut self, span: Span, message: String, hint: &str) {
         self.record(Diagnostic::new(span, message).with_hint(hint), true);
     }
@@ -98,7 +109,7 @@ impl Checker {
         }
     }
 
-    fn record(&mut self, mut diagnostic: Diagnostic, keep_hint: bool) {
+    fn record(&mut self, mut diagnostic: Diagnostic, is_about_type: bool) {
         self.reports.faults += 1;
         if self.reports.halted {
             return;
@@ -110,21 +121,18 @@ impl Checker {
                 .collect();
         let mut calls = &chain[..];
         let by_user = |span: Span| !is_prelude(&self.sources, span.file);
-        let mut identity = diagnostic.message.clone();
-        if !by_user(diagnostic.span)
-            && let Some(index) = calls.iter().position(|origin| by_user(origin.call))
-        {
+        let in_library = !by_user(diagnostic.span);
+        if in_library && let Some(index) = calls.iter().position(|origin| by_user(origin.call)) {
             let Origin { call, name, .. } = calls[index];
             calls = &calls[index + 1..];
             diagnostic.span = *call;
             diagnostic.labels.clear();
-            if !keep_hint {
-                if !name.contains("__") {
-                    diagnostic.message = format!("`{name}` cannot be used: {}", diagnostic.message);
-                }
-                diagnostic.hint = Some("convert the values to a type that it works on".into());
+            if !is_about_type {
+                // The fault itself is in terms of code that the user has never seen.
+                let subject = if name.contains("__") { "this".into() } else { format!("`{name}`") };
+                diagnostic.message = format!("{subject} does not work on these types");
+                diagnostic.hint = Some("convert the receiver or the arguments first".into());
             }
-            identity.clear();
         }
         for (index, origin) in calls.iter().enumerate() {
             if index < MAX_SHOWN_CALLS || index + 1 == calls.len() {
@@ -132,20 +140,38 @@ impl Checker {
                 diagnostic = diagnostic.with_label(origin.call, message);
             }
         }
-        if self.reports.seen.insert((diagnostic.span, identity)) {
-            self.reports.diagnostics.push(diagnostic);
+        // However many faults one call of the library has, it is one error.
+        let identity = if in_library { String::new() } else { diagnostic.message.clone() };
+        let Reports { diagnostics, seen, about_types, .. } = &mut self.reports;
+        if !seen.insert((diagnostic.span, identity)) {
+            return;
         }
+        if is_about_type {
+            let first = *about_types.entry(diagnostic.message.clone()).or_insert(diagnostics.len());
+            if let Some(first) = diagnostics.get_mut(first).filter(|_| in_library) {
+                if first.labels.len() < MAX_SHOWN_CALLS && first.span != diagnostic.span {
+                    first.labels.push(Label {
+                        span: diagnostic.span,
+                        message: "it is also needed here".into(),
+                    });
+                }
+                return;
+            }
+        }
+        diagnostics.push(diagnostic);
     }
 
-    /// Runs `work` with its errors blamed on `origin`.
+    /// Runs `work`, which checks another body, with its errors blamed on `origin`.
     pub fn with_origin<R>(
         &mut self,
         origin: Option<OriginId>,
         work: impl FnOnce(&mut Checker) -> R,
     ) -> R {
         let outer = std::mem::replace(&mut self.reports.origin, origin);
+        let vague_global = self.reports.vague_global.take();
         let result = work(self);
         self.reports.origin = outer;
+        self.reports.vague_global = vague_global;
         result
     }
 
@@ -284,8 +310,7 @@ pub fn foreign_name_hint(name: &str) -> Option<String> {
         "length" | "size" => "len",
         "append" => "push",
         "into_iter" => "iter",
-        "powi" | "powf" => "pow",
-        "expect" => "unwrap",
+
         _ => return None,
     };
     Some(format!("write `{ours}`"))

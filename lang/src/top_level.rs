@@ -25,6 +25,8 @@ pub struct TopVariable {
     /// In the entry function.
     pub local: LocalId,
     pub redeclared_at: Option<Span>,
+    /// Whether the top level left a part of the type open, which then became `()`.
+    pub is_vague: bool,
 }
 
 #[derive(Default)]
@@ -72,6 +74,9 @@ impl Checker {
                 "rename one of them, or declare it once with `let mut` and assign to it",
             ));
         }
+        if variable.is_vague {
+            self.reports.vague_global = Some(variable.declared_at);
+        }
         if let Some(&global) = self.top_level.global_ids.get(&variable.local) {
             return global;
         }
@@ -82,7 +87,8 @@ impl Checker {
         global
     }
 
-    pub fn complete_top_level(&mut self, entry: FuncId) {
+    /// Reports a `main` that nothing calls and that cannot run by itself.
+    pub fn check_main(&mut self) {
         let TopLevel { uncalled_main, ends_in_main, .. } = self.top_level;
         if let (Some(main), false) = (uncalled_main, ends_in_main) {
             self.error(
@@ -91,9 +97,11 @@ impl Checker {
                 "declare it as `fn main()` or `async fn main()`; `args()` gives the program's arguments",
             );
         }
-        if !self.reports.is_clean() {
-            return;
-        }
+    }
+
+    /// Corrects the entry function of a program that has no errors.
+    pub fn complete_top_level(&mut self, entry: FuncId) {
+        let TopLevel { uncalled_main, ends_in_main, .. } = self.top_level;
         let function = self.checked_function(entry);
         if let ExprKind::Block { stmts, .. } = &mut function.exprs[function.body].kind
             && ends_in_main
@@ -101,7 +109,13 @@ impl Checker {
         {
             stmts.pop();
         }
-        let mut pending = vec![(entry, self.top_level.global_ids.clone())];
+        let globals = self.top_level.global_ids.clone();
+        for (&local, &global) in &globals {
+            // In the tree, a variable declared without a value counts as mutable.
+            self.top_level.globals[global].mutable =
+                self.checked_function(entry).locals[local].mutable;
+        }
+        let mut pending = vec![(entry, globals)];
         while let Some((id, globals)) = pending.pop() {
             for (closure, captured) in use_globals(self.checked_function(id), &globals) {
                 let captures = &mut self.checked_function(closure).captures;

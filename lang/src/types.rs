@@ -347,6 +347,11 @@ impl Types {
         }
     }
 
+    /// Whether nothing is known of `ty`, not even that it is a number.
+    pub fn is_open(&mut self, ty: Type) -> bool {
+        self.class(ty).is_some_and(|class| !class.is_number())
+    }
+
     /// Whether a settled type has a part that was reported.
     pub fn has_error(&self, ty: Type) -> bool {
         self.entry(ty).has_error
@@ -441,10 +446,11 @@ impl Types {
         self.decide(ty, Class::Any, 0)
     }
 
-    /// Decides the undecided numbers in `ty`.
-    pub fn settle_numbers(&mut self, ty: Type) {
+    /// Decides the undecided numbers in `ty`. Returns whether that decides all of it.
+    pub fn settle_numbers(&mut self, ty: Type) -> bool {
         self.refuel();
-        self.decide(ty, Class::Integer, 0);
+        let ty = self.decide(ty, Class::Integer, 0);
+        !self.entry(ty).has_vars
     }
 
     fn decide(&mut self, ty: Type, from: Class, depth: u32) -> Type {

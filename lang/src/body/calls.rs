@@ -158,7 +158,7 @@ impl Body<'_> {
         }))
     }
 
-    pub(super) fn params_and_result(&mut self, callee: &Callee) -> (Vec<Type>, Type) {
+    fn params_and_result(&mut self, callee: &Callee) -> (Vec<Type>, Type) {
         match *callee {
             Callee::Def(def, ref arguments) => {
                 let signature = self.cx.signature(def);
@@ -173,10 +173,7 @@ impl Body<'_> {
             }
             Callee::ToString(ty) => (vec![ty], Type::STR),
             Callee::ArrayLen(ty, _) => (vec![ty], Type::INT),
-            Callee::ArrayIter(ty) => {
-                let parts = [self.cx.types.args(ty)[0], Type::UNIT, Type::UNIT];
-                (vec![ty], self.cx.types.make(Head::Coroutine(CoroutineKind::Gen), &parts))
-            }
+            Callee::ArrayIter(ty) => (vec![ty], self.adapted_type(ty, CoroutineKind::Gen)),
         }
     }
 

@@ -3,7 +3,7 @@
 use coroj_parser::ast::{self, Ident, PatternId};
 
 use super::Body;
-use super::calls::Callee;
+
 use super::control::Test;
 use super::draft::{Node, Role};
 use super::exhaustive::Site;
@@ -81,10 +81,10 @@ impl Body<'_> {
         } else {
             self.infer(source)
         };
-        if self.known_head(source) != Head::Coroutine(Stream)
+        if self.head(self.ty(source)) != Head::Coroutine(Stream)
             || self.head(coroutine) == Head::Coroutine(Gen)
         {
-            source = self.generator_over(source);
+            source = self.adapt(source, Gen);
         }
         let [item, delegate_takes, result] = self.parts(self.ty(source));
         self.require(self.span(source), yields, item);
@@ -104,33 +104,7 @@ impl Body<'_> {
         }
     }
 
-    /// A generator of the items of `source`, which is anything that `for` takes.
-    fn generator_over(&mut self, source: ExprId) -> ExprId {
-        let (head, ty) = (self.known_head(source), self.ty(source));
-        let hint = match (head, self.library_name(ty)) {
-            (Head::Coroutine(Gen) | Head::Error, _) => return source,
-            (Head::List, _) | (_, Some("Map")) => {
-                return self
-                    .at_span(self.span(source), |body| body.library_method(source, "iter", &[]));
-            }
-            (Head::Array(_), _) => {
-                let callee = Callee::ArrayIter(ty);
-                let (_, result) = self.params_and_result(&callee);
-                return self
-                    .at_span(self.span(source), |body| body.apply(&callee, vec![source], result));
-            }
-            (Head::Coroutine(Stream), _) | (_, Some("Channel")) => {
-                "read it with `for await`, in an `async` function"
-            }
-            (Head::Coroutine(Future), _) => "write `await` before it",
-            (Head::Str, _) => "call `chars()`, `bytes()` or `lines()` on it",
-            (Head::Int(_), _) => "write a range, such as `0..n`",
-            _ => "give a generator, a list, an array or a map",
-        };
-        self.unsuitable(source, "cannot be iterated over", hint)
-    }
-
-    fn unsuitable(&mut self, value: ExprId, fault: &str, hint: &str) -> ExprId {
+    pub(super) fn unsuitable(&mut self, value: ExprId, fault: &str, hint: &str) -> ExprId {
         if self.head(self.ty(value)) != Head::Error {
             let message = format!("`{}` {fault}", self.show(self.ty(value)));
             self.cx.error(self.span(value), message, hint);
@@ -159,7 +133,7 @@ impl Body<'_> {
         code: ast::ExprId,
     ) -> ExprId {
         let source = self.infer(source);
-        let source = self.generator_over(source);
+        let source = self.adapt(source, Gen);
         let item = self.item_type(source, "for");
         self.round(name, |this, label| {
             let pat = this.bind_irrefutable(pattern, item, Site::Other);
@@ -208,7 +182,9 @@ impl Body<'_> {
         expected: Type,
     ) -> ExprId {
         let mut source = self.infer(source);
-        if self.known_head(source) != Head::Coroutine(Gen) {
+        let parts = self.cx.types.fresh_list(3);
+        let generator = self.cx.types.make(Head::Coroutine(Gen), &parts);
+        if !self.cx.types.unify(self.ty(source), generator) {
             source = self.unsuitable(
                 source,
                 "is not a generator",
@@ -229,20 +205,7 @@ impl Body<'_> {
     }
 
     pub(super) fn await_value(&mut self, value: ExprId) -> ExprId {
-        let future = match self.known_head(value) {
-            Head::Coroutine(Future) => value,
-            Head::Task => self.library_call("__await_task", &[value]),
-            Head::Coroutine(Stream) => self.unsuitable(
-                value,
-                "cannot be awaited",
-                "write `await stream.next()`, or `for await`",
-            ),
-            _ => self.unsuitable(
-                value,
-                "cannot be awaited",
-                "only futures and tasks can; remove the `await`",
-            ),
-        };
+        let future = self.adapt(value, Future);
         let [_, _, result] = self.parts(self.ty(future));
         self.emit(ExprKind::Await(future), result)
     }

@@ -10,7 +10,9 @@ use super::draft::Role;
 use crate::checker::Checker;
 use crate::items::ScopeId;
 use crate::signatures::{Env, Shape};
-use crate::tree::{Arm, BinaryOp, CoroutineKind, ExprId, ExprKind, LocalId, Stmt, UnaryOp};
+use crate::tree::{
+    Arm, BinaryOp, CoroutineKind, ExprId, ExprKind, LocalId, PatKind, Stmt, UnaryOp,
+};
 use crate::types::{Head, IntType, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -136,7 +138,9 @@ impl<'a> Body<'a> {
             return self.test(op, left, right);
         }
         if matches!(op, BinaryOp::Eq | BinaryOp::Ne) {
-            let equal = self.derived_call(Derived::Equal, ty, &[left, right]);
+            let equal = self
+                .test_variant(ty, left, right)
+                .unwrap_or_else(|| self.derived_call(Derived::Equal, ty, &[left, right]));
             return if op == BinaryOp::Eq {
                 equal
             } else {
@@ -153,6 +157,23 @@ impl<'a> Body<'a> {
         };
         let bound = self.int(bound, self.ty(order));
         self.test(op, order, bound)
+    }
+
+    /// `value == other` as a `match`, if `other` is a variant without fields, such as `None`.
+    fn test_variant(&mut self, ty: Type, value: ExprId, other: ExprId) -> Option<ExprId> {
+        let variant = match self.draft.kind(other)? {
+            ExprKind::Construct { variant, fields } if fields.is_empty() => *variant,
+            _ => return None,
+        };
+        // Unused, but it reports a type that cannot be compared.
+        self.cx.derived_instance(Derived::Equal, ty, self.at);
+        let pats = [self.destructure(ty, variant, &[]), self.new_pat(PatKind::Wildcard, ty)];
+        let arms = pats
+            .into_iter()
+            .zip([true, false])
+            .map(|(pat, equal)| Arm { pat, guard: None, body: self.bool(equal) })
+            .collect();
+        Some(self.emit(ExprKind::Match(value, arms), Type::BOOL))
     }
 
     /// Does `derived` for operands of the settled type `ty`.

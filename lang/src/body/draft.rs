@@ -150,6 +150,7 @@ impl Body<'_> {
 
     /// A stand-in for an expression that has been reported.
     pub(super) fn invalid(&mut self) -> ExprId {
+        self.cx.reports.faults += 1;
         self.construct(Type::ERROR, 0, &[])
     }
 

@@ -57,12 +57,13 @@ impl Body<'_> {
                     );
                 }
             };
+        let cases = if missed == "_" { "every value".into() } else { format!("`{missed}`") };
         let (subject, hint) = match site {
             Site::Match => ("`match`", format!("add an arm `{missed} => ...`")),
             Site::Let => ("pattern", "use `let ... else { ... }` or `if let`".into()),
             Site::Other => ("pattern", "bind a name here, and `match` it in the body".into()),
         };
-        self.cx.error(self.at, format!("this {subject} does not cover `{missed}`"), hint);
+        self.cx.error(self.at, format!("this {subject} does not cover {cases}"), hint);
     }
 }
 

@@ -289,7 +289,7 @@ impl Body<'_> {
                 Head::Adt(adt) if self.cx.items.adts[adt].is_enum => {
                     "take an enum apart with `match` or `if let`".into()
                 }
-                _ => "only structs and tuples have fields".into(),
+                _ => "it has no fields; use its methods".into(),
             }
         };
         self.cx.error(name.span, format!("`{shown}` has no field `{text}`"), hint);

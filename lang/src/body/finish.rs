@@ -11,7 +11,9 @@ use super::patterns::Bounds;
 use super::{Body, assigned};
 use crate::constants::{Constant, Known};
 use crate::items::DefId;
-use crate::tree::{self, BinaryOp, ExprId, ExprKind, FuncId, Function, LocalId, PatId};
+use crate::tree::{
+    self, BinaryOp, CoroutineKind, ExprId, ExprKind, FuncId, Function, LocalId, PatId,
+};
 use crate::types::{Head, Type};
 
 /// An expression whose form depends on types that may not be decided yet.
@@ -23,6 +25,8 @@ pub enum Deferred {
     Call(DefId, Vec<Type>, Vec<ExprId>),
     /// The position of its draft in [`Body::closures`], and what it captures.
     Closure(usize, Vec<LocalId>),
+    /// What `await` or `for` takes, as the kind of coroutine that it needs.
+    Adapter(ExprId, CoroutineKind),
     Cast(ExprId),
     Comparison(BinaryOp, ExprId, ExprId),
     Format(Vec<Piece>),
@@ -58,6 +62,7 @@ impl From<&Literal> for Known {
 impl Body<'_> {
     /// Completes the body and its closures, and queues the instances that they need.
     pub fn finish(mut self) -> Function {
+        self.decide_postponed();
         let mut closures = Vec::new();
         for mut draft in std::mem::take(&mut self.closures) {
             std::mem::swap(&mut self.draft, &mut draft);
@@ -70,6 +75,7 @@ impl Body<'_> {
 
     /// Reports what it can of a body that is not wanted in the tree.
     pub fn discard(mut self) {
+        self.decide_postponed();
         self.meet_obligations();
         for draft in std::mem::take(&mut self.closures) {
             self.draft = draft;
@@ -103,9 +109,11 @@ impl Body<'_> {
     fn meet_obligations(&mut self) {
         for (span, obligation) in std::mem::take(&mut self.draft.obligations) {
             self.at = span;
+            self.cx.check_type_limits(span);
             match obligation {
+                _ if self.cx.reports.halted => return,
                 Obligation::Operation(operation, ty) => self.check_operation(operation, ty),
-                Obligation::Bounds(pat, bounds) => _ = self.finish_bounds(pat, bounds),
+                Obligation::Bounds(pat, bounds) => self.finish_bounds(pat, bounds),
                 Obligation::Exhaustive(site, ty, pats) => self.check_exhaustive(site, ty, &pats),
                 Obligation::Delegate { takes, delegate_takes } => {
                     self.check_delegate(takes, delegate_takes)
@@ -132,10 +140,7 @@ impl Body<'_> {
                         return Some(self.defer(Deferred::Literal(value), ty));
                     }
                     Constant::Computed(function, _) => ExprKind::Call(function, Vec::new()),
-                    Constant::Invalid => {
-                        self.cx.reports.faults += 1;
-                        return None;
-                    }
+                    Constant::Invalid => return None,
                 }
             }
             Deferred::Function(def, arguments) => {
@@ -147,6 +152,7 @@ impl Body<'_> {
                 return Some(self.finish_call(def, arguments, args, ty));
             }
             Deferred::Closure(index, captures) => ExprKind::Closure(closures[index], captures),
+            Deferred::Adapter(operand, kind) => return Some(self.adapt_known(operand, kind)),
             Deferred::Cast(value) => return Some(self.finish_cast(value, ty)),
             Deferred::Comparison(op, left, right) => {
                 return Some(self.finish_comparison(op, left, right));

@@ -80,6 +80,10 @@ impl<'a> Body<'a> {
         }
         stmts.extend(main.map(|main| Stmt::Expr(body.call_main(main))));
         body.draft.body = Some(body.block(stmts, None));
+        body.decide_postponed();
+        for variable in body.cx.top_level.variables.values_mut() {
+            variable.is_vague = !body.cx.types.settle_numbers(variable.ty);
+        }
         body
     }
 
@@ -100,6 +104,7 @@ impl<'a> Body<'a> {
                     ty: declared.ty,
                     mutable: declared.mutable,
                     local,
+                    is_vague: false,
                     redeclared_at: variables.contains_key(&key).then_some(declared.span),
                 };
                 variables.insert(key, variable);

@@ -8,6 +8,7 @@
 //! expected. As nothing converts implicitly, an expectation is always a requirement, and may be
 //! pushed inward as early as is useful.
 
+mod adapt;
 mod assign;
 mod assigned;
 mod calls;
@@ -28,6 +29,7 @@ mod variables;
 use coroj_parser::Span;
 use coroj_parser::ast::{self, Name};
 
+use adapt::Postponed;
 pub use derive::Derived;
 use draft::{Draft, Role};
 use variables::Variables;
@@ -48,9 +50,10 @@ pub struct Body<'a> {
     /// The closures and `async` blocks that are complete, inner ones first.
     closures: Vec<Draft>,
     variables: Variables,
+    postponed: Vec<Postponed>,
     /// The span of what is being checked, which new nodes get.
     at: Span,
-    /// Whether the point that has been reached can never run.
+    /// Whether the innermost expression, as far as it has been checked, never finishes.
     diverges: bool,
 }
 
@@ -63,6 +66,7 @@ impl<'a> Body<'a> {
             enclosing: Vec::new(),
             closures: Vec::new(),
             variables: Variables::default(),
+            postponed: Vec::new(),
             at: span,
             diverges: false,
         }
@@ -73,7 +77,9 @@ impl<'a> Body<'a> {
             return self.invalid();
         }
         self.at_span(self.cx.ast[id].span, |body| {
+            let diverged = std::mem::take(&mut body.diverges);
             let expr = with_stack(|| body.expression(id, expected));
+            body.diverges |= diverged;
             body.require(body.at, expected, body.ty(expr));
             body.cx.check_type_limits(body.at);
             expr
@@ -138,15 +144,13 @@ impl<'a> Body<'a> {
     /// The head of the type of `expr`, which must be known by now. A number is decided here.
     fn known_head(&mut self, expr: ExprId) -> Head {
         let ty = self.ty(expr);
-        match self.cx.types.class(ty) {
-            Some(Class::Any | Class::Operand) => {
-                let hint = "write the type where the variable is declared, as in `|x: int|` or \
-                            `let xs: List<int> = []`";
-                self.cx.error(self.span(expr), "the type of this must be known here", hint);
-                self.cx.types.unify(ty, Type::ERROR);
-            }
-            Some(Class::Integer | Class::Float) => self.cx.types.settle_numbers(ty),
-            None => {}
+        if self.is_unknown(ty) {
+            let hint = "write the type where the variable is declared, as in `|x: int|` or \
+                        `let xs: List<int> = []`";
+            self.cx.error(self.span(expr), "the type of this must be known here", hint);
+            self.cx.types.unify(ty, Type::ERROR);
+        } else if self.cx.types.class(ty).is_some() {
+            self.cx.types.settle_numbers(ty);
         }
         self.head(ty)
     }
@@ -167,13 +171,7 @@ impl<'a> Body<'a> {
             return true;
         }
         let (wanted, got) = (self.show(expected), self.show(found));
-        if self
-            .cx
-            .types
-            .class(expected)
-            .or(self.cx.types.class(found))
-            .is_some_and(|class| !class.is_number())
-        {
+        if self.cx.types.is_open(expected) || self.cx.types.is_open(found) {
             self.cx.error(
                 span,
                 "this needs a type that contains itself",

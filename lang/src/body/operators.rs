@@ -101,13 +101,15 @@ impl Body<'_> {
                 self.show(left),
                 self.show(found)
             );
-            let is_literal = self.cx.types.class(left) == Some(Class::Integer);
-            let (wanted, other) = if is_literal && self.head(found).is_number() {
-                (found, left)
-            } else {
-                (left, found)
-            };
-            let hint = format!("both sides need one type; {}", self.conversion_hint(wanted, other));
+            // Converting the integer loses less than converting the float.
+            let is_integer = matches!(self.head(left), Head::Int(_))
+                || self.cx.types.class(left) == Some(Class::Integer);
+            let is_float = matches!(self.head(found), Head::Float(_))
+                || self.cx.types.class(found) == Some(Class::Float);
+            let (wanted, other) =
+                if is_float && is_integer { (found, left) } else { (left, found) };
+            let hint =
+                format!("for the `{}`: {}", self.show(other), self.conversion_hint(wanted, other));
             self.fail(message, hint);
             return None;
         }
@@ -204,7 +206,17 @@ impl Body<'_> {
     /// `value?`
     pub(super) fn propagate(&mut self, value: ast::ExprId) -> ExprId {
         let value = self.infer(value);
-        let (head, ty) = (self.known_head(value), self.ty(value));
+        let ty = self.ty(value);
+        if self.is_unknown(ty)
+            && matches!(self.library_name(self.draft.returns), Some("Option" | "Result"))
+        {
+            let (head, arity) =
+                (self.head(self.draft.returns), self.cx.types.args(self.draft.returns).len());
+            let args = self.cx.types.fresh_list(arity);
+            let like_result = self.cx.types.make(head, &args);
+            self.cx.types.unify(ty, like_result);
+        }
+        let head = self.known_head(value);
         let (success, failure) = match self.library_name(ty) {
             Some("Option") => (1, 0),
             Some("Result") => (0, 1),

@@ -17,6 +17,9 @@ use crate::top_level::TopVariable;
 use crate::tree::{ExprId, ExprKind, Var};
 use crate::types::{Head, Type};
 
+/// How many declarations are searched for a hint, so that many errors take linear time.
+const HINT_SEARCH: usize = 1000;
+
 pub enum Resolved {
     Variable(ExprId),
     Constant(DefId, Vec<Type>),
@@ -227,8 +230,8 @@ impl Body<'_> {
         self.cx.outline_prelude();
         let scope = module.unwrap_or(self.env.scope);
         let text = self.text(name.name);
-        let hint = if let Some(variant) = self.variant_called(scope, name.name) {
-            format!("write `{variant}`")
+        let hint = if let Some(path) = self.full_name(scope, name.name) {
+            format!("write `{path}`")
         } else if self.cx.items.adt(scope, name.name).is_some() {
             format!("it is an enum: name a variant, as in `{text}::Name`")
         } else if text == "self" {
@@ -239,8 +242,18 @@ impl Body<'_> {
             similar
         } else if self.draft.role == Role::Constant {
             "a constant or an array's length can use constants, but not variables".into()
-        } else if self.draft.locals.values().rev().take(1000).any(|local| local.name == name.name) {
+        } else if self
+            .draft
+            .locals
+            .values()
+            .rev()
+            .take(HINT_SEARCH)
+            .any(|local| local.name == name.name)
+        {
             "a variable ends with its block; declare it in an outer one".into()
+        } else if self.draft.role == Role::Function && self.cx.items.scopes[scope].parent.is_some()
+        {
+            "declare it before this; a nested `fn` cannot see the variables around it, but a closure can".into()
         } else {
             "declare it before this, with `let`, or anywhere in the file with `fn` or `const`"
                 .into()
@@ -249,12 +262,18 @@ impl Body<'_> {
         self.cx.error(name.span, format!("cannot find `{prefix}{text}`"), hint);
     }
 
-    /// The full name of a variant that is called `name`, of an enum in scope.
-    fn variant_called(&self, scope: ScopeId, name: Name) -> Option<String> {
-        let adts = self.cx.items.enclosing(scope).flat_map(|scope| scope.types.values());
-        adts.take(1000).find_map(|&adt| {
-            let variant = *self.cx.items.adts[adt].variant_positions.get(&name)?;
-            Some(self.cx.variant_name(adt, variant))
+    /// The path of a variant, or of an item of a used file, that is called `name`.
+    fn full_name(&self, scope: ScopeId, name: Name) -> Option<String> {
+        let items = &self.cx.items;
+        let adts = items.enclosing(scope).flat_map(|scope| scope.types.values());
+        let variant = adts.take(HINT_SEARCH).find_map(|&adt| {
+            Some(self.cx.variant_name(adt, *items.adts[adt].variant_positions.get(&name)?))
+        });
+        variant.or_else(|| {
+            let used = items.enclosing(scope).flat_map(|scope| scope.modules.values());
+            let mut used = used.take(HINT_SEARCH).map(|&module| &items.scopes[module]);
+            let module = used.find(|module| module.values.contains_key(&name))?;
+            Some(format!("{}{}", module.prefix, self.text(name)))
         })
     }
 

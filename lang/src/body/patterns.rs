@@ -221,8 +221,9 @@ impl Body<'_> {
         }
     }
 
+    /// A literal or a range, whose bounds are filled in when the body is finished.
     fn bounded(&mut self, bounds: Bounds, ty: Type) -> PatId {
-        let pat = self.new_pat(PatKind::Wildcard, ty);
+        let pat = self.new_pat(PatKind::Range(0, 0), ty);
         self.oblige(Obligation::Bounds(pat, bounds));
         pat
     }
@@ -260,8 +261,12 @@ impl Body<'_> {
     }
 
     /// Encodes a literal or a range, now that its type is decided.
-    pub(super) fn finish_bounds(&mut self, pat: PatId, bounds: Bounds) -> Option<()> {
+    pub(super) fn finish_bounds(&mut self, pat: PatId, bounds: Bounds) {
         let ty = self.cx.types.settle(self.draft.pats[pat].ty);
+        self.draft.pats[pat].kind = self.encode_bounds(bounds, ty).unwrap_or(PatKind::Wildcard);
+    }
+
+    fn encode_bounds(&mut self, bounds: Bounds, ty: Type) -> Option<PatKind> {
         let mut fit = |bound: Option<Known>| match bound {
             Some(bound) => self.fit_literal(bound, ty).map(Some),
             None => Some(None),
@@ -292,8 +297,7 @@ impl Body<'_> {
         if kind.is_none() {
             self.cx.error(self.at, "this range is empty", "write the smaller bound first");
         }
-        self.draft.pats[pat].kind = kind?;
-        Some(())
+        kind
     }
 
     fn tuple_pattern(
@@ -333,17 +337,15 @@ impl Body<'_> {
             {
                 self.wrong_shape(adt, variant)
             }
-            Some(Resolved::Variant(found, _, variant)) => {
-                if self.require(self.at, ty, found) {
-                    return self.positional_fields(elements, found, variant, binder);
-                }
+            Some(Resolved::Variant(found, _, variant)) if self.require(self.at, ty, found) => {
+                return self.positional_fields(elements, found, variant, binder);
             }
+            Some(Resolved::Variant(..)) | None => {}
             Some(_) => self.cx.error(
                 path.span,
                 "this is not a variant or a struct",
                 "to test with a function, use a guard: `x if f(x)`",
             ),
-            None => {}
         }
         self.stray_patterns(&elements.patterns, binder)
     }
