@@ -1,1 +1,186 @@
 //! Compiles split coro IR to machine code with Cranelift.
+//!
+//! Generated functions use Cranelift's `tail` convention, which allows tail calls and several
+//! results in registers. The context pointer is pinned in a register of its own. A function that can
+//! fail returns its error word before its results.
+
+mod data;
+mod memory;
+mod target;
+mod translate;
+
+use std::fmt::{self, Write};
+
+use coroj_ir::{FuncId, SplitModule};
+use coroj_runtime::Image;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{Function, Signature};
+use cranelift_codegen::{CompiledCode, Context};
+use cranelift_entity::EntityRef;
+use cranelift_frontend::FunctionBuilderContext;
+use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_module::{Module, ModuleReloc, default_libcall_names};
+
+use data::Data;
+use target::{FUNCTION_ALIGNMENT, Target};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub optimize: bool,
+    /// Runs Cranelift's verifier.
+    pub verify: bool,
+}
+
+/// The machine is not supported, or the program is past one of Cranelift's limits.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "cannot make machine code: {}", self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Error {
+    fn from(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// What every function of one module is compiled against.
+struct Unit<'a> {
+    module: &'a SplitModule,
+    target: Target,
+    data: Data,
+}
+
+/// A function's machine code, not yet at an address.
+struct Compiled {
+    bytes: Vec<u8>,
+    relocations: Vec<ModuleReloc>,
+    stack_frame: usize,
+}
+
+#[derive(Default)]
+struct Scratch {
+    builder: FunctionBuilderContext,
+    codegen: Option<Context>,
+}
+
+impl<'a> Unit<'a> {
+    fn new(module: &'a SplitModule, options: Options) -> Result<Self, Error> {
+        Ok(Self { module, target: Target::host(options)?, data: Data::lay_out(module)? })
+    }
+
+    fn generate<'s>(&self, scratch: &'s mut Scratch, function: Function, listing: bool) -> Result<&'s Context, Error> {
+        let context = scratch.codegen.get_or_insert_with(Context::new);
+        context.clear();
+        context.func = function;
+        context.set_disasm(listing);
+        let result = context.compile(&*self.target.isa, &mut ControlPlane::default());
+        result.map_err(|error| Error(format!("{:?}", error.inner)))?;
+        Ok(context)
+    }
+
+    fn compile(&self, scratch: &mut Scratch, id: usize, function: Function) -> Result<Compiled, Error> {
+        let context = self.generate(scratch, function, false)?;
+        let code = compiled_code(context);
+        let id = cranelift_module::FuncId::new(id);
+        let relocations = code.buffer.relocs().iter().map(|reloc| ModuleReloc::from_mach_reloc(reloc, &context.func, id));
+        Ok(Compiled {
+            bytes: code.code_buffer().to_vec(),
+            relocations: relocations.collect(),
+            stack_frame: code.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset as usize),
+        })
+    }
+
+    fn compile_all(&self, funcs: &[FuncId]) -> Result<Vec<(usize, Compiled)>, Error> {
+        let mut scratch = Scratch::default();
+        let compile = |&func: &FuncId| {
+            let function = translate::function(self, &mut scratch.builder, func);
+            Ok((func.index(), self.compile(&mut scratch, func.index(), function)?))
+        };
+        funcs.iter().map(compile).collect()
+    }
+}
+
+fn compiled_code(context: &Context) -> &CompiledCode {
+    context.compiled_code().expect("it has just been compiled")
+}
+
+/// Frees the code when the image goes.
+struct CodeOwner(Option<JITModule>);
+
+impl Drop for CodeOwner {
+    fn drop(&mut self) {
+        if let Some(code) = self.0.take() {
+            // SAFETY: the image owns this, and every instance keeps its image alive.
+            unsafe { code.free_memory() };
+        }
+    }
+}
+
+/// Compiles a module that has an entry.
+///
+/// # Safety
+/// The IR can read and write any memory, so the caller vouches that this module is right: that its
+/// accesses are in bounds, its counts balanced and its shapes true.
+pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, Error> {
+    let unit = Unit::new(module, options)?;
+    let entry = module.entry.ok_or_else(|| Error::from("the module has no entry"))?;
+    let mut compiled = unit.compile_all(&module.defined().collect::<Vec<_>>())?;
+    let trampoline = module.decls.len();
+    let mut scratch = Scratch::default();
+    let function = unit.target.trampoline(&mut scratch.builder);
+    compiled.push((trampoline, unit.compile(&mut scratch, trampoline, function)?));
+
+    // One arena keeps every function within reach of a near call.
+    let size: usize = compiled.iter().map(|(_, code)| code.bytes.len() + FUNCTION_ALIGNMENT + 32 * code.relocations.len()).sum();
+    let mut builder = JITBuilder::with_isa(unit.target.isa.clone(), default_libcall_names());
+    builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(size + (64 << 10)).map_err(Error::from)?));
+    let mut owner = Box::new(CodeOwner(None));
+    let jit = owner.0.insert(JITModule::new(builder));
+    // The code is already made, so a declaration only reserves the number that relocations use.
+    let unused = Signature::new(unit.target.isa.default_call_conv());
+    for _ in 0..=trampoline {
+        jit.declare_anonymous_function(&unused).map_err(Error::from)?;
+    }
+    for (id, code) in &compiled {
+        let id = cranelift_module::FuncId::new(*id);
+        jit.define_function_bytes(id, FUNCTION_ALIGNMENT as u64, &code.bytes, &code.relocations).map_err(Error::from)?;
+    }
+    jit.finalize_definitions().map_err(Error::from)?;
+
+    let address = |id: usize| jit.get_finalized_function(cranelift_module::FuncId::new(id));
+    let mut table = vec![std::ptr::null(); coroj_ir::abi::state(module.shapes.len() as u32, 0) as usize];
+    for (&state, func) in &module.code {
+        table[state as usize] = address(func.index());
+    }
+    let entries = [address(trampoline), address(entry.index())];
+    let largest_frame = compiled.iter().map(|(_, code)| code.stack_frame).max().unwrap_or(0);
+    // SAFETY: the caller vouches for the module, and the rest was made from it above.
+    Ok(unsafe { Image::new(module.shapes.clone(), unit.data.bytes, table, entries, largest_frame, owner) })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// Cranelift's IR, as it is handed over.
+    Clif,
+    Assembly,
+}
+
+pub fn listing(module: &SplitModule, options: Options, kind: Listing) -> Result<String, Error> {
+    let unit = Unit::new(module, options)?;
+    let (mut text, mut scratch) = (String::new(), Scratch::default());
+    for func in module.defined() {
+        let function = translate::function(&unit, &mut scratch.builder, func);
+        let code = match kind {
+            Listing::Clif => function.to_string(),
+            Listing::Assembly => compiled_code(unit.generate(&mut scratch, function, true)?).vcode.clone().unwrap_or_default(),
+        };
+        writeln!(text, "; {} (u0:{})\n{code}", module.decls[func].name, func.index()).map_err(Error::from)?;
+    }
+    Ok(text)
+}

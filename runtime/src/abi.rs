@@ -19,6 +19,12 @@ pub const fn state(shape: u32, phase: u32) -> u32 {
     shape << phase::BITS | phase
 }
 
+/// The header of a new object, as one word.
+pub const fn new_header(state: u32) -> u64 {
+    // SAFETY: a header is two plain `u32`s.
+    unsafe { std::mem::transmute(Header { count: 1, state }) }
+}
+
 /// The low bits of a state word. They are zero in anything but a coroutine.
 pub mod phase {
     pub const BITS: u32 = 3;

@@ -284,6 +284,15 @@ builtins! {
         cx.postpone(error);
     }
 
+    /// For rarely run code, where a call is smaller than a release in line. The object may be null.
+    @reentrant fn release(cx, object: *mut u8) {
+        if !object.is_null() {
+            // SAFETY: generated code gives up a count of a live object.
+            let error = cx.release(unsafe { Object::at(object) });
+            cx.postpone(error);
+        }
+    }
+
     @reentrant fn close(cx, frame: Object) -> Result<(), Error> {
         cx.close(frame).map_or(Ok(()), Err)
     }

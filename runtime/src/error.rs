@@ -135,7 +135,7 @@ impl Error {
     pub unsafe fn from_word(word: u64) -> Option<Self> {
         match word {
             0 => None,
-            ..=code::LAST => Some(Self::fixed(word)),
+            1..=code::LAST => Some(Self::fixed(word)),
             // SAFETY: the caller gives up a box that `into_word` made.
             _ => Some(Self(unsafe { Box::from_raw(word as *mut Details) })),
         }

@@ -26,6 +26,7 @@ mod verify;
 pub use body::{Block, BlockData, Body, Inst, Slot, SlotData, Type, Value, ValueKind, Values, Var};
 pub use coroj_runtime::{Builtin, Cleanup, FrameState, Refs, Shape, ShapeKind, Word, abi};
 pub use module::{
+    SplitModule,
     CoroutineKind, Decl, FuncId, Module, Name, Protocol, ProtocolId, SigId, Signature, Site,
     Static, StaticId,
 };

@@ -101,6 +101,27 @@ pub enum Static {
     Zeroed(u32),
 }
 
+/// A module of plain functions: the only kind that can become machine code.
+#[derive(Clone, Debug)]
+pub struct SplitModule(Module);
+
+impl SplitModule {
+    /// # Panics
+    /// If it still has a coroutine.
+    pub fn new(module: Module) -> Self {
+        assert!(module.defined().all(|func| module.decls[func].coroutine.is_none()));
+        Self(module)
+    }
+}
+
+impl std::ops::Deref for SplitModule {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
 impl Default for Module {
     fn default() -> Self {
         Self {
@@ -154,6 +175,7 @@ impl Module {
     ) -> impl Iterator<Item = Value> + 'a {
         let consumes = move |index: usize| match inst.op {
             Op::Release(_) | Op::Delegate(_) | Op::Stage(crate::Staged::Release) => true,
+            Op::SetVar(var) => body.vars[var].0 == Type::Ref,
             Op::Store(access) => index == 1 && access.ty == Type::Ref,
             Op::Call(callee) | Op::TailCall(callee) => {
                 self.decls[callee].signature.params[index] == Type::Ref

@@ -168,7 +168,7 @@ pub enum Arith {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Convert {
-    /// Between integers of any two widths; the flag says how to widen.
+    /// From an address, or between integers of any two widths; the flag says how to widen.
     Int {
         signed: bool,
     },

@@ -16,5 +16,6 @@ builtins! {
     fn log10(_cx, x: f64) -> f64 { x.log10() }
     fn atan2(_cx, y: f64, x: f64) -> f64 { y.atan2(x) }
     fn hypot(_cx, x: f64, y: f64) -> f64 { x.hypot(y) }
+    fn float_remainder(_cx, x: f64, y: f64) -> f64 { x % y }
     fn powf(_cx, x: f64, y: f64) -> f64 { x.powf(y) }
 }

@@ -25,20 +25,27 @@ impl DomTree {
         // Blocks are named by their position here, so that an ancestor is a smaller number.
         let mut parent = vec![UNKNOWN; cfg.order.len()];
         parent[0] = 0;
+        // Marks what is already known to lie below the common ancestor so far, so that many edges
+        // to one cleanup climb the tree once between them.
+        let (mut climbed, mut stamp) = (vec![0; parent.len()], 0u32);
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (index, &block) in cfg.order.iter().enumerate().skip(1) {
-                // From the last, so that a long run of edges to one cleanup climbs the tree once.
-                let known = cfg.preds(block).iter().rev().map(|&pred| cfg.position(pred));
-                let common = known.filter(|&pred| parent[pred as usize] != UNKNOWN).reduce(
-                    |mut a, mut b| {
-                        while a != b {
-                            let deeper = if a > b { &mut a } else { &mut b };
-                            *deeper = parent[*deeper as usize];
+                stamp += 1;
+                let known = cfg.preds(block).iter().map(|&pred| cfg.position(pred));
+                let common = known.filter(|&pred| parent[pred as usize] != UNKNOWN).reduce(|mut a, mut b| {
+                    while a != b {
+                        if a > b {
+                            climbed[a as usize] = stamp;
+                            a = parent[a as usize];
+                        } else if std::mem::replace(&mut climbed[b as usize], stamp) == stamp {
+                            break;
+                        } else {
+                            b = parent[b as usize];
                         }
-                        a
-                    },
-                );
+                    }
+                    a
+                });
                 let common = common.expect("a reachable block has an earlier predecessor");
                 changed |= std::mem::replace(&mut parent[index], common) != common;
             }

@@ -1,9 +1,11 @@
 //! Facts about a body that several stages need. None of them changes it.
 
 mod cfg;
+mod defs;
 mod dominators;
 mod liveness;
 
 pub use cfg::{Cfg, region};
+pub use defs::Defs;
 pub use dominators::{DomTree, Visit};
 pub use liveness::{LiveAtSuspends, LiveRange, Uses};

@@ -31,6 +31,21 @@ impl<'a> Copier<'a> {
         }
     }
 
+    /// For copying into the body that `from` is a clone of: slots and variables stay the same, and
+    /// so do the values that `blocks` use without defining them.
+    pub fn within(from: &'a Body, blocks: &[Block]) -> Self {
+        let mut copier = Self::new(from);
+        from.slots.keys().for_each(|slot| copier.slots[slot] = slot.into());
+        from.vars.keys().for_each(|var| copier.vars[var] = var.into());
+        let blocks = || blocks.iter().map(|&block| &from.blocks[block]);
+        let args = blocks().flat_map(|data| data.all()).flat_map(|inst| &inst.args);
+        copier.values.extend(args.map(|&arg| (arg, arg)));
+        for value in blocks().flat_map(|data| data.defs()) {
+            copier.values.remove(&value);
+        }
+        copier
+    }
+
     pub fn var(&mut self, to: &mut Body, var: Var) -> Var {
         let copy = self.vars[var].expand().unwrap_or_else(|| to.vars.push(self.from.vars[var]));
         self.vars[var] = copy.into();

@@ -222,7 +222,7 @@ impl Form {
                 instruction(&[float], &[float])
             }
             Op::FCmp(_) => instruction(&[float, float], &[BOOL]),
-            Op::Convert(Convert::Int { .. }) => instruction(&[Integer], &[Integer]),
+            Op::Convert(Convert::Int { .. }) => instruction(&[IntegerOrPointer], &[Integer]),
             Op::Convert(Convert::IntToFloat { .. }) => instruction(&[Integer], &[Float]),
             Op::Convert(Convert::FloatToInt { .. }) => instruction(&[Float], &[Integer]),
             Op::Convert(Convert::Float) => instruction(&[Float], &[Float]),

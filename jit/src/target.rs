@@ -1,0 +1,97 @@
+//! The machine, and the calling conventions used on it.
+
+use coroj_ir::{Builtin, Signature, Type, Word};
+use cranelift_codegen::ir::{self, AbiParam, Function, InstBuilder, UserFuncName, types};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use target_lexicon::PointerWidth;
+
+use crate::{Error, Options};
+
+pub const FUNCTION_ALIGNMENT: usize = 32;
+
+pub struct Target {
+    pub isa: OwnedTargetIsa,
+}
+
+pub fn clif_type(ty: Type) -> ir::Type {
+    match ty {
+        Type::I8 => types::I8,
+        Type::I16 => types::I16,
+        Type::I32 => types::I32,
+        Type::I64 | Type::Ptr | Type::Ref => types::I64,
+        Type::F32 => types::F32,
+        Type::F64 => types::F64,
+    }
+}
+
+fn signature(convention: CallConv, params: impl IntoIterator<Item = ir::Type>, results: impl IntoIterator<Item = ir::Type>) -> ir::Signature {
+    ir::Signature {
+        params: params.into_iter().map(AbiParam::new).collect(),
+        returns: results.into_iter().map(AbiParam::new).collect(),
+        call_conv: convention,
+    }
+}
+
+pub fn script_signature(script: &Signature) -> ir::Signature {
+    let error = script.can_fail.then_some(types::I64);
+    let results = error.into_iter().chain(script.results.iter().copied().map(clif_type));
+    signature(CallConv::Tail, script.params.iter().copied().map(clif_type), results)
+}
+
+impl Target {
+    pub fn host(options: Options) -> Result<Self, Error> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", if options.optimize { "speed" } else { "none" }),
+            ("enable_verifier", if options.verify { "true" } else { "false" }),
+            ("enable_pinned_reg", "true"),
+            ("enable_multi_ret_implicit_sret", "true"),
+            // Tail calls need them.
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+            ("is_pic", "false"),
+            ("use_colocated_libcalls", "false"),
+        ] {
+            flags.set(name, value).map_err(Error::from)?;
+        }
+        let isa = cranelift_native::builder().map_err(Error::from)?.finish(settings::Flags::new(flags)).map_err(Error::from)?;
+        if isa.triple().pointer_width() != Ok(PointerWidth::U64) {
+            return Err(Error::from("only 64-bit machines are supported"));
+        }
+        Ok(Self { isa })
+    }
+
+    pub fn builtin_signature(&self, builtin: &Builtin) -> ir::Signature {
+        let word = |word: &Word| match word {
+            Word::Int | Word::Owned => types::I64,
+            Word::F32 => types::F32,
+            Word::F64 => types::F64,
+        };
+        let params = [types::I64].into_iter().chain(builtin.params.iter().map(word));
+        signature(self.isa.default_call_conv(), params, builtin.result.iter().map(word))
+    }
+
+    /// The way in from Rust: `context, code, a, b, c -> word`.
+    pub fn trampoline(&self, scratch: &mut FunctionBuilderContext) -> Function {
+        let outer = signature(self.isa.default_call_conv(), [types::I64; 5], [types::I64]);
+        let mut function = Function::with_name_signature(UserFuncName::default(), outer);
+        let mut b = FunctionBuilder::new(&mut function, scratch);
+        let entry = b.create_block();
+        b.append_block_params_for_function_params(entry);
+        b.switch_to_block(entry);
+        let params = b.block_params(entry).to_vec();
+        // To Rust the pinned register is an ordinary one, which a callee must preserve.
+        let saved = b.ins().get_pinned_reg(types::I64);
+        b.ins().set_pinned_reg(params[0]);
+        let inner = b.import_signature(signature(CallConv::Tail, [types::I64; 3], [types::I64]));
+        let call = b.ins().call_indirect(inner, params[1], &params[2..]);
+        let result = b.inst_results(call)[0];
+        b.ins().set_pinned_reg(saved);
+        b.ins().return_(&[result]);
+        b.seal_all_blocks();
+        b.finalize(self.isa.frontend_config());
+        function
+    }
+}

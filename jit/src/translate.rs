@@ -1,0 +1,411 @@
+//! One function, from the coro IR to Cranelift's: values, arithmetic, calls and control flow.
+
+use coroj_ir::analysis::Cfg;
+use coroj_ir::{Arith, Block, Body, Builtin, Convert, FloatCmp, FuncId, Inst, IntCmp, Limit, Op, SigId, Slot, Type, Value, ValueKind, abi};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::{
+    self, BlockArg, ExtFuncData, ExternalName, Function, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode,
+    UserExternalName, UserFuncName, types,
+};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Unit;
+use crate::target::{clif_type, script_signature};
+
+pub type ClifValues = SmallVec<[ir::Value; 8]>;
+
+pub struct Translator<'a> {
+    pub unit: &'a Unit<'a>,
+    pub body: &'a Body,
+    pub b: FunctionBuilder<'a>,
+    /// Whether the block being translated is cold.
+    pub cold: bool,
+    signature: &'a coroj_ir::Signature,
+    values: SecondaryMap<Value, PackedOption<ir::Value>>,
+    blocks: SecondaryMap<Block, PackedOption<ir::Block>>,
+    slots: SecondaryMap<Slot, PackedOption<ir::StackSlot>>,
+    callees: FxHashMap<FuncId, ir::FuncRef>,
+    dispatches: FxHashMap<SigId, ir::SigRef>,
+    builtins: FxHashMap<&'static str, ir::SigRef>,
+}
+
+pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId) -> Function {
+    let (signature, body) = (&unit.module.decls[func].signature, &unit.module.bodies[func]);
+    let mut function = Function::with_name_signature(UserFuncName::user(0, func.as_u32()), script_signature(signature));
+    let mut this = Translator {
+        unit,
+        body,
+        b: FunctionBuilder::new(&mut function, scratch),
+        cold: false,
+        signature,
+        values: SecondaryMap::with_capacity(body.value_count()),
+        blocks: SecondaryMap::with_capacity(body.blocks.len()),
+        slots: SecondaryMap::new(),
+        callees: FxHashMap::default(),
+        dispatches: FxHashMap::default(),
+        builtins: FxHashMap::default(),
+    };
+    let cfg = Cfg::new(body);
+    for &block in &cfg.order {
+        this.declare_block(block, cfg.preds(block).first().is_none_or(|&pred| body.blocks[pred].term.op == Op::Jump));
+    }
+    for &block in &cfg.order {
+        let data = &body.blocks[block];
+        this.cold = data.cold;
+        this.b.switch_to_block(this.block(block));
+        data.insts.iter().for_each(|inst| this.instruction(inst));
+        this.terminator(&data.term);
+    }
+    this.b.seal_all_blocks();
+    this.b.finalize(unit.target.isa.frontend_config());
+    function
+}
+
+impl Translator<'_> {
+    /// What any other edge produces dominates its block, and needs no parameter.
+    fn declare_block(&mut self, block: Block, takes_arguments: bool) {
+        let (data, clif) = (&self.body.blocks[block], self.b.create_block());
+        self.blocks[block] = clif.into();
+        if data.cold && block != self.body.entry() {
+            self.b.set_cold_block(clif);
+        }
+        for &param in data.params.iter().filter(|_| takes_arguments) {
+            self.values[param] = self.b.append_block_param(clif, clif_type(self.body.ty(param))).into();
+        }
+    }
+
+    fn block(&self, block: Block) -> ir::Block {
+        self.blocks[block].expect("a target is reachable")
+    }
+
+    /// A block for a part of one instruction.
+    pub fn new_block(&mut self, cold: bool) -> ir::Block {
+        let block = self.b.create_block();
+        if cold || self.cold {
+            self.b.set_cold_block(block);
+        }
+        block
+    }
+
+    pub fn context(&mut self) -> ir::Value {
+        self.b.ins().get_pinned_reg(types::I64)
+    }
+
+    pub fn load_context(&mut self, offset: i32) -> ir::Value {
+        let context = self.context();
+        self.b.ins().load(types::I64, MemFlagsData::trusted(), context, offset)
+    }
+
+    fn constant(&mut self, ty: Type, n: i64) -> ir::Value {
+        match ty {
+            Type::F32 => self.b.ins().f32const(Ieee32::with_bits(n as u32)),
+            Type::F64 => self.b.ins().f64const(Ieee64::with_bits(n as u64)),
+            _ => self.b.ins().iconst(clif_type(ty), ty.unsigned(n) as i64),
+        }
+    }
+
+    pub fn value(&mut self, value: Value) -> ir::Value {
+        match self.body.kind(value) {
+            ValueKind::Computed | ValueKind::Alias(_) => self.values[value].expect("a definition dominates its uses"),
+            ValueKind::Const(n) => self.constant(self.body.ty(value), n),
+            ValueKind::Undef => self.constant(self.body.ty(value), 0),
+            ValueKind::Context => self.context(),
+            ValueKind::Static(id) => {
+                let context = self.context();
+                self.b.ins().iadd_imm_s(context, i64::from(self.unit.data.offsets[id]))
+            }
+            ValueKind::Slot(slot) => self.slot_address(slot),
+        }
+    }
+
+    /// The stack itself is aligned to 16 bytes; a slot that needs more is aligned within its room.
+    fn slot_address(&mut self, slot: Slot) -> ir::Value {
+        let coroj_ir::SlotData { size, align, .. } = self.body.slots[slot];
+        let slack = align.saturating_sub(16);
+        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, size + slack, align.min(16).ilog2() as u8);
+        let clif = self.slots[slot].expand().unwrap_or_else(|| self.b.create_sized_stack_slot(data));
+        self.slots[slot] = clif.into();
+        let address = self.b.ins().stack_addr(types::I64, clif, 0);
+        if slack == 0 {
+            return address;
+        }
+        let past = self.b.ins().iadd_imm_s(address, i64::from(slack));
+        self.b.ins().band_imm_s(past, -i64::from(align))
+    }
+
+    fn values(&mut self, values: &[Value]) -> ClifValues {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn define(&mut self, values: &[Value], clif: &[ir::Value]) {
+        for (&value, &clif) in values.iter().zip(clif) {
+            // A builtin gives a whole word.
+            let ty = clif_type(self.body.ty(value));
+            let is_wider = self.b.func.dfg.value_type(clif) != ty;
+            self.values[value] = if is_wider { self.b.ins().ireduce(ty, clif) } else { clif }.into();
+        }
+    }
+
+    fn instruction(&mut self, inst: &Inst) {
+        if inst.op.is_pure() {
+            let result = self.pure(inst);
+            return self.define(&inst.results, &[result]);
+        }
+        let results = match inst.op {
+            Op::Call(_) | Op::Dispatch(_) | Op::Builtin(_) => self.call(inst),
+            Op::Trace | Op::Postpone => {
+                let args = self.values(&inst.args);
+                self.call_named(if inst.op == Op::Trace { "trace" } else { "postpone_error" }, &args)
+            }
+            _ => self.memory_instruction(inst).into_iter().collect(),
+        };
+        self.define(&inst.results, &results);
+    }
+
+    fn pure(&mut self, inst: &Inst) -> ir::Value {
+        let args = self.values(&inst.args);
+        let (a, b) = (args[0], args[args.len().min(2) - 1]);
+        let ins = self.b.ins();
+        match inst.op {
+            Op::Add => ins.iadd(a, b),
+            Op::Sub => ins.isub(a, b),
+            Op::Mul => ins.imul(a, b),
+            Op::MulHigh => ins.umulhi(a, b),
+            Op::Div { signed: true } => ins.sdiv(a, b),
+            Op::Div { signed: false } => ins.udiv(a, b),
+            Op::Rem { signed: true } => ins.srem(a, b),
+            Op::Rem { signed: false } => ins.urem(a, b),
+            Op::And => ins.band(a, b),
+            Op::Or => ins.bor(a, b),
+            Op::Xor => ins.bxor(a, b),
+            Op::Shl => ins.ishl(a, b),
+            Op::Shr { signed: true } => ins.sshr(a, b),
+            Op::Shr { signed: false } => ins.ushr(a, b),
+            Op::Cmp(IntCmp::Eq) => ins.icmp(IntCC::Equal, a, b),
+            Op::Cmp(IntCmp::Ne) => ins.icmp(IntCC::NotEqual, a, b),
+            Op::Cmp(IntCmp::Lt { signed: true }) => ins.icmp(IntCC::SignedLessThan, a, b),
+            Op::Cmp(IntCmp::Lt { signed: false }) => ins.icmp(IntCC::UnsignedLessThan, a, b),
+            Op::Cmp(IntCmp::Le { signed: true }) => ins.icmp(IntCC::SignedLessThanOrEqual, a, b),
+            Op::Cmp(IntCmp::Le { signed: false }) => ins.icmp(IntCC::UnsignedLessThanOrEqual, a, b),
+            Op::FAdd => ins.fadd(a, b),
+            Op::FSub => ins.fsub(a, b),
+            Op::FMul => ins.fmul(a, b),
+            Op::FDiv => ins.fdiv(a, b),
+            Op::FNeg => ins.fneg(a),
+            Op::FAbs => ins.fabs(a),
+            Op::Sqrt => ins.sqrt(a),
+            Op::Floor => ins.floor(a),
+            Op::Ceil => ins.ceil(a),
+            Op::FCmp(FloatCmp::Eq) => ins.fcmp(FloatCC::Equal, a, b),
+            Op::FCmp(FloatCmp::Ne) => ins.fcmp(FloatCC::NotEqual, a, b),
+            Op::FCmp(FloatCmp::Lt) => ins.fcmp(FloatCC::LessThan, a, b),
+            Op::FCmp(FloatCmp::Le) => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            Op::Select => ins.select(a, b, args[2]),
+            Op::Convert(how) => self.convert(how, a, clif_type(self.body.ty(inst.results[0]))),
+            op => unreachable!("{op:?} is not pure"),
+        }
+    }
+
+    fn resize(&mut self, value: ir::Value, to: ir::Type, signed: bool) -> ir::Value {
+        match self.b.func.dfg.value_type(value).bits().cmp(&to.bits()) {
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.b.ins().ireduce(to, value),
+            std::cmp::Ordering::Less if signed => self.b.ins().sextend(to, value),
+            std::cmp::Ordering::Less => self.b.ins().uextend(to, value),
+        }
+    }
+
+    fn convert(&mut self, how: Convert, value: ir::Value, to: ir::Type) -> ir::Value {
+        let from = self.b.func.dfg.value_type(value);
+        match how {
+            Convert::Int { signed } => self.resize(value, to, signed),
+            Convert::IntToFloat { signed: false } if from == types::I64 => self.b.ins().fcvt_from_uint(to, value),
+            Convert::IntToFloat { signed } => {
+                let wide = self.resize(value, types::I64, signed);
+                self.b.ins().fcvt_from_sint(to, wide)
+            }
+            Convert::FloatToInt { signed: true } if to.bits() >= 32 => self.b.ins().fcvt_to_sint_sat(to, value),
+            Convert::FloatToInt { signed: false } if to.bits() >= 32 => self.b.ins().fcvt_to_uint_sat(to, value),
+            Convert::FloatToInt { signed } => {
+                let least = if signed { -1 << (to.bits() - 1) } else { 0 };
+                let [least, greatest] = [least, least + (1 << to.bits()) - 1].map(|n| self.constant(Type::I32, n));
+                let wide = self.b.ins().fcvt_to_sint_sat(types::I32, value);
+                let raised = self.b.ins().smax(wide, least);
+                let clamped = self.b.ins().smin(raised, greatest);
+                self.b.ins().ireduce(to, clamped)
+            }
+            Convert::Float if to == types::F64 => self.b.ins().fpromote(to, value),
+            Convert::Float => self.b.ins().fdemote(to, value),
+        }
+    }
+
+    fn callee(&mut self, func: FuncId) -> ir::FuncRef {
+        *self.callees.entry(func).or_insert_with(|| {
+            let name = self.b.func.declare_imported_user_function(UserExternalName::new(0, func.index() as u32));
+            let signature = self.b.import_signature(script_signature(&self.unit.module.decls[func].signature));
+            self.b.import_function(ExtFuncData { name: ExternalName::user(name), signature, colocated: true, patchable: false })
+        })
+    }
+
+    /// The code that the table has for `state`.
+    fn dispatch_target(&mut self, id: SigId, state: ir::Value) -> (ir::SigRef, ir::Value) {
+        let import = || self.b.import_signature(script_signature(&self.unit.module.signatures[id]));
+        let signature = *self.dispatches.entry(id).or_insert_with(import);
+        let table = self.load_context(abi::context::CODE_TABLE);
+        let index = self.b.ins().uextend(types::I64, state);
+        let offset = self.b.ins().ishl_imm_u(index, 3);
+        let entry = self.b.ins().iadd(table, offset);
+        (signature, self.b.ins().load(types::I64, MemFlagsData::trusted(), entry, 0))
+    }
+
+    pub fn call_named(&mut self, name: &str, args: &[ir::Value]) -> ClifValues {
+        self.call_builtin(Builtin::named(name), args)
+    }
+
+    fn call_builtin(&mut self, builtin: &'static Builtin, args: &[ir::Value]) -> ClifValues {
+        let import = || self.b.import_signature(self.unit.target.builtin_signature(builtin));
+        let signature = *self.builtins.entry(builtin.name).or_insert_with(import);
+        let mut words = ClifValues::from_slice(&[self.context()]);
+        for &arg in args {
+            let is_float = self.b.func.dfg.value_type(arg).is_float();
+            words.push(if is_float { arg } else { self.resize(arg, types::I64, false) });
+        }
+        let address = self.b.ins().iconst(types::I64, builtin.address as i64);
+        let call = self.b.ins().call_indirect(signature, address, &words);
+        let error = builtin.can_fail.then(|| self.load_context(abi::context::RAISED));
+        error.into_iter().chain(self.b.inst_results(call).iter().copied()).collect()
+    }
+
+    /// The error word, if it can fail, and then the results.
+    fn call(&mut self, inst: &Inst) -> ClifValues {
+        let args = self.values(&inst.args);
+        let call = match inst.op {
+            Op::Builtin(builtin) => return self.call_builtin(builtin, &args),
+            Op::Call(func) => {
+                let callee = self.callee(func);
+                self.b.ins().call(callee, &args)
+            }
+            Op::Dispatch(id) => {
+                let (signature, code) = self.dispatch_target(id, args[0]);
+                self.b.ins().call_indirect(signature, code, &args[1..])
+            }
+            op => unreachable!("{op:?} is not a call"),
+        };
+        self.b.inst_results(call).into()
+    }
+
+    /// Takes the second edge of `term` if `failed` is not zero.
+    fn unless(&mut self, term: &Inst, failed: ir::Value) {
+        let [ok, other] = [0, 1].map(|edge| self.block(term.targets[edge]));
+        self.b.ins().brif(failed, other, &[], ok, &[]);
+    }
+
+    /// Other threads write the limits, and Cranelift would hoist a plain load out of a loop.
+    fn stack_limit(&mut self, limit: Limit) -> ir::Value {
+        let offset = if limit == Limit::Calls { abi::context::STACK_LIMIT } else { abi::context::DELEGATION_LIMIT };
+        let context = self.context();
+        let address = self.b.ins().iadd_imm_s(context, i64::from(offset));
+        self.b.ins().atomic_load(types::I64, MemFlagsData::trusted(), address)
+    }
+
+    fn terminator(&mut self, term: &Inst) {
+        let edge_params = |edge: usize| &self.body.blocks[term.targets[edge]].params;
+        match term.op {
+            Op::Jump => {
+                let args: SmallVec<[BlockArg; 8]> = self.values(&term.args).into_iter().map(BlockArg::Value).collect();
+                let target = self.block(term.targets[0]);
+                self.b.ins().jump(target, &args);
+            }
+            Op::Branch => {
+                let condition = self.value(term.args[0]);
+                let [then, otherwise] = [0, 1].map(|edge| self.block(term.targets[edge]));
+                self.b.ins().brif(condition, then, &[], otherwise, &[]);
+            }
+            Op::Switch => self.switch(term),
+            Op::Checked { op, signed } => {
+                let params = edge_params(0);
+                let (result, overflowed) = self.checked(op, signed, &term.args);
+                self.define(params, &[result]);
+                self.unless(term, overflowed);
+            }
+            Op::CheckStack(limit) => {
+                let (limit, pointer) = (self.stack_limit(limit), self.b.ins().get_stack_pointer(types::I64));
+                let exceeded = self.b.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
+                self.unless(term, exceeded);
+            }
+            Op::Poll => {
+                let limit = self.stack_limit(Limit::Calls);
+                let halted = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0);
+                self.unless(term, halted);
+            }
+            Op::Settle => {
+                let postponed = self.load_context(abi::context::POSTPONED);
+                self.unless(term, postponed);
+            }
+            Op::Call(_) | Op::Dispatch(_) | Op::Builtin(_) => {
+                let (results, error) = (edge_params(0), edge_params(1));
+                let outcome = self.call(term);
+                self.define(error, &outcome);
+                self.define(results, &outcome[1..]);
+                self.unless(term, outcome[0]);
+            }
+            Op::Return => {
+                let mut results = ClifValues::from_iter(self.signature.can_fail.then(|| self.constant(Type::I64, 0)));
+                results.extend(self.values(&term.args));
+                self.b.ins().return_(&results);
+            }
+            Op::Fail => {
+                let mut results = self.values(&term.args);
+                results.extend(self.signature.results.iter().map(|&ty| self.constant(ty, 0)));
+                self.b.ins().return_(&results);
+            }
+            Op::TailCall(func) => {
+                let (callee, args) = (self.callee(func), self.values(&term.args));
+                self.b.ins().return_call(callee, &args);
+            }
+            Op::TailDispatch(id) => {
+                let args = self.values(&term.args);
+                let (signature, code) = self.dispatch_target(id, args[0]);
+                self.b.ins().return_call_indirect(signature, code, &args[1..]);
+            }
+            Op::Unreachable => drop(self.b.ins().trap(TrapCode::unwrap_user(1))),
+            op => unreachable!("{op:?} does not end a block of a split function"),
+        }
+    }
+
+    fn switch(&mut self, term: &Inst) {
+        let (value, ty) = (self.value(term.args[0]), self.body.ty(term.args[0]));
+        let mut switch = Switch::new();
+        for (&case, &target) in term.args.iter().zip(&term.targets).skip(1) {
+            let case = self.body.as_const(case).expect("cases are constants");
+            switch.set_entry(ty.unsigned(case).into(), self.block(target));
+        }
+        let otherwise = self.block(term.targets[0]);
+        switch.emit(&mut self.b, value, otherwise);
+    }
+
+    /// Cranelift neither optimises its overflow instructions nor fuses them with a branch, so a
+    /// comparison is used wherever one says the same.
+    fn checked(&mut self, op: Arith, signed: bool, args: &[Value]) -> (ir::Value, ir::Value) {
+        let swap = op == Arith::Add && self.body.as_const(args[0]).is_some();
+        let (left, right) = if swap { (args[1], args[0]) } else { (args[0], args[1]) };
+        let (a, b) = (self.value(left), self.value(right));
+        let ins = self.b.ins();
+        let (result, wrong) = match (op, signed, self.body.as_const(right)) {
+            (Arith::Add, false, _) => (ins.iadd(a, b), IntCC::UnsignedLessThan),
+            (Arith::Sub, false, _) => (ins.isub(a, b), IntCC::UnsignedGreaterThan),
+            (Arith::Add, true, Some(n)) => (ins.iadd(a, b), if n >= 0 { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan }),
+            (Arith::Sub, true, Some(n)) => (ins.isub(a, b), if n >= 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan }),
+            (Arith::Add, true, None) => return ins.sadd_overflow(a, b),
+            (Arith::Sub, true, None) => return ins.ssub_overflow(a, b),
+            (Arith::Mul, true, _) => return ins.smul_overflow(a, b),
+            (Arith::Mul, false, _) => return ins.umul_overflow(a, b),
+        };
+        (result, self.b.ins().icmp(wrong, result, a))
+    }
+}
