@@ -46,7 +46,8 @@ pub fn check(source: &Source) -> Result<(), CompileError> {
 pub fn emit(source: &Source, stage: Stage, options: &Options) -> Result<String, CompileError> {
     if stage == Stage::Ast {
         let (sources, main) = open(source);
-        return coroj_lang::dump_ast(&sources, main).map_err(|errors| CompileError::in_source(sources, errors));
+        return coroj_lang::dump_ast(&sources, main)
+            .map_err(|errors| CompileError::in_source(sources, errors));
     }
     let mut module = coroj_lower::lower_program(&type_check(source)?.1, false).module;
     if stage >= Stage::Opt {
@@ -77,7 +78,8 @@ fn open(source: &Source) -> (Sources, FileId) {
 pub(crate) fn type_check(source: &Source) -> Result<(Sources, tree::Program), CompileError> {
     let (mut sources, main) = open(source);
     let folder = source.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-    let mut load = |used: &Path| fs::read_to_string(folder.join(used.file_name().unwrap_or_default()));
+    let mut load =
+        |used: &Path| fs::read_to_string(folder.join(used.file_name().unwrap_or_default()));
     match coroj_lang::check(&mut sources, main, &mut load) {
         Ok(tree) => Ok((sources, tree)),
         Err(errors) => Err(CompileError::in_source(sources, errors)),

@@ -17,7 +17,10 @@ pub struct Program {
 impl Program {
     /// A copy of the program with its own heap, variables and tasks. Nothing runs yet.
     pub fn instantiate(&self, settings: Settings) -> Instance {
-        Instance { running: coroj_runtime::Instance::new(self.image.clone(), settings), map: self.map.clone() }
+        Instance {
+            running: coroj_runtime::Instance::new(self.image.clone(), settings),
+            map: self.map.clone(),
+        }
     }
 }
 

@@ -27,7 +27,9 @@ impl CompileError {
     pub fn render(&self, color: bool) -> String {
         match &*self.0 {
             Cause::Source(sources, diagnostics) => {
-                let render = |diagnostic: &Diagnostic| diagnostic.render(sources, color).trim_end().to_owned() + "\n";
+                let render = |diagnostic: &Diagnostic| {
+                    diagnostic.render(sources, color).trim_end().to_owned() + "\n"
+                };
                 diagnostics.iter().map(render).collect::<Vec<_>>().join("\n")
             }
             Cause::Backend(error) => format!("error: {error}\n"),
@@ -50,7 +52,8 @@ pub(crate) struct SourceMap {
 
 impl SourceMap {
     pub fn new(sources: Sources, tree: tree::Program, positions: Vec<Option<Position>>) -> Self {
-        let function_names = tree.functions.into_iter().map(|(_, function)| function.name).collect();
+        let function_names =
+            tree.functions.into_iter().map(|(_, function)| function.name).collect();
         Self { sources, function_names, positions }
     }
 
@@ -71,8 +74,14 @@ impl SourceMap {
             match (*line, self.position(line)) {
                 (TraceLine::Omitted(count), _) => writeln!(out, "  ... {count} more")?,
                 (TraceLine::At { times, .. }, Some(Position { span, function })) => {
-                    let repeats = if times > 1 { format!(" ({times} times)") } else { String::new() };
-                    writeln!(out, "  in {} at {}{repeats}", self.function_names[function.as_u32() as usize], self.place(span))?;
+                    let repeats =
+                        if times > 1 { format!(" ({times} times)") } else { String::new() };
+                    writeln!(
+                        out,
+                        "  in {} at {}{repeats}",
+                        self.function_names[function.as_u32() as usize],
+                        self.place(span)
+                    )?;
                 }
                 (TraceLine::At { .. }, None) => {}
             }
@@ -83,7 +92,13 @@ impl SourceMap {
     /// The message, with the source line of the innermost place in `trace`.
     fn headline(&self, message: &str, trace: &[TraceLine], color: bool) -> String {
         match trace.iter().find_map(|line| self.position(line)) {
-            Some(position) => Diagnostic::new(position.span, message).render(&self.sources, color).trim_end().to_owned() + "\n",
+            Some(position) => {
+                Diagnostic::new(position.span, message)
+                    .render(&self.sources, color)
+                    .trim_end()
+                    .to_owned()
+                    + "\n"
+            }
             None => format!("error: {message}\n"),
         }
     }
@@ -116,7 +131,11 @@ impl RunError {
             Failure::Error(error) => (error.message.clone(), &error.trace),
             Failure::Halted(halt, trace) => (halt_message(*halt), trace),
             Failure::Deadlock(tasks) => {
-                *out += &self.map.headline("deadlock: every task is waiting, and none can be woken", &tasks[0], color);
+                *out += &self.map.headline(
+                    "deadlock: every task is waiting, and none can be woken",
+                    &tasks[0],
+                    color,
+                );
                 for (index, trace) in tasks.iter().enumerate().take(MAX_WAITING_TASKS_SHOWN) {
                     writeln!(out, "{} waits", if index == 0 { "the top level" } else { "a task" })?;
                     self.map.write_trace(out, trace)?;

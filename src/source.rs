@@ -18,6 +18,10 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(Self { name: path.display().to_string(), text: fs::read_to_string(path)?, path: Some(path.into()) })
+        Ok(Self {
+            name: path.display().to_string(),
+            text: fs::read_to_string(path)?,
+            path: Some(path.into()),
+        })
     }
 }

@@ -26,7 +26,9 @@ impl Data {
             }
             data.bytes.resize(data.bytes.len().next_multiple_of(8), 0);
             if data.bytes.len() > MAX_SIZE {
-                return Err(Error::from("the program's literals and top-level variables take more than 1 GiB"));
+                return Err(Error::from(
+                    "the program's literals and top-level variables take more than 1 GiB",
+                ));
             }
         }
         Ok(data)

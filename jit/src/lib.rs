@@ -74,7 +74,12 @@ impl<'a> Unit<'a> {
         Ok(Self { module, target: Target::host(options)?, data: Data::lay_out(module)? })
     }
 
-    fn generate<'s>(&self, scratch: &'s mut Scratch, function: Function, listing: bool) -> Result<&'s Context, Error> {
+    fn generate<'s>(
+        &self,
+        scratch: &'s mut Scratch,
+        function: Function,
+        listing: bool,
+    ) -> Result<&'s Context, Error> {
         let context = scratch.codegen.get_or_insert_with(Context::new);
         context.clear();
         context.func = function;
@@ -84,15 +89,27 @@ impl<'a> Unit<'a> {
         Ok(context)
     }
 
-    fn compile(&self, scratch: &mut Scratch, id: usize, function: Function) -> Result<Compiled, Error> {
+    fn compile(
+        &self,
+        scratch: &mut Scratch,
+        id: usize,
+        function: Function,
+    ) -> Result<Compiled, Error> {
         let context = self.generate(scratch, function, false)?;
         let code = compiled_code(context);
         let id = cranelift_module::FuncId::new(id);
-        let relocations = code.buffer.relocs().iter().map(|reloc| ModuleReloc::from_mach_reloc(reloc, &context.func, id));
+        let relocations = code
+            .buffer
+            .relocs()
+            .iter()
+            .map(|reloc| ModuleReloc::from_mach_reloc(reloc, &context.func, id));
         Ok(Compiled {
             bytes: code.code_buffer().to_vec(),
             relocations: relocations.collect(),
-            stack_frame: code.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset as usize),
+            stack_frame: code
+                .buffer
+                .frame_layout()
+                .map_or(0, |frame| frame.frame_to_fp_offset as usize),
         })
     }
 
@@ -137,9 +154,14 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     compiled.push((trampoline, unit.compile(&mut scratch, trampoline, function)?));
 
     // One arena keeps every function within reach of a near call.
-    let size: usize = compiled.iter().map(|(_, code)| code.bytes.len() + FUNCTION_ALIGNMENT + 32 * code.relocations.len()).sum();
+    let size: usize = compiled
+        .iter()
+        .map(|(_, code)| code.bytes.len() + FUNCTION_ALIGNMENT + 32 * code.relocations.len())
+        .sum();
     let mut builder = JITBuilder::with_isa(unit.target.isa.clone(), default_libcall_names());
-    builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(size + (64 << 10)).map_err(Error::from)?));
+    builder.memory_provider(Box::new(
+        ArenaMemoryProvider::new_with_size(size + (64 << 10)).map_err(Error::from)?,
+    ));
     let mut owner = Box::new(CodeOwner(None));
     let jit = owner.0.insert(JITModule::new(builder));
     // The code is already made, so a declaration only reserves the number that relocations use.
@@ -149,19 +171,23 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     }
     for (id, code) in &compiled {
         let id = cranelift_module::FuncId::new(*id);
-        jit.define_function_bytes(id, FUNCTION_ALIGNMENT as u64, &code.bytes, &code.relocations).map_err(Error::from)?;
+        jit.define_function_bytes(id, FUNCTION_ALIGNMENT as u64, &code.bytes, &code.relocations)
+            .map_err(Error::from)?;
     }
     jit.finalize_definitions().map_err(Error::from)?;
 
     let address = |id: usize| jit.get_finalized_function(cranelift_module::FuncId::new(id));
-    let mut table = vec![std::ptr::null(); coroj_ir::abi::state(module.shapes.len() as u32, 0) as usize];
+    let mut table =
+        vec![std::ptr::null(); coroj_ir::abi::state(module.shapes.len() as u32, 0) as usize];
     for (&state, func) in &module.code {
         table[state as usize] = address(func.index());
     }
     let entries = [address(trampoline), address(entry.index())];
     let largest_frame = compiled.iter().map(|(_, code)| code.stack_frame).max().unwrap_or(0);
     // SAFETY: the caller vouches for the module, and the rest was made from it above.
-    Ok(unsafe { Image::new(module.shapes.clone(), unit.data.bytes, table, entries, largest_frame, owner) })
+    Ok(unsafe {
+        Image::new(module.shapes.clone(), unit.data.bytes, table, entries, largest_frame, owner)
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,9 +204,13 @@ pub fn listing(module: &SplitModule, options: Options, kind: Listing) -> Result<
         let function = translate::function(&unit, &mut scratch.builder, func);
         let code = match kind {
             Listing::Clif => function.to_string(),
-            Listing::Assembly => compiled_code(unit.generate(&mut scratch, function, true)?).vcode.clone().unwrap_or_default(),
+            Listing::Assembly => compiled_code(unit.generate(&mut scratch, function, true)?)
+                .vcode
+                .clone()
+                .unwrap_or_default(),
         };
-        writeln!(text, "; {} (u0:{})\n{code}", module.decls[func].name, func.index()).map_err(Error::from)?;
+        writeln!(text, "; {} (u0:{})\n{code}", module.decls[func].name, func.index())
+            .map_err(Error::from)?;
     }
     Ok(text)
 }

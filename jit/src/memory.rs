@@ -20,7 +20,8 @@ impl Translator<'_> {
                 return Some(self.b.ins().load(clif_type(access.ty), TRUSTED, base, offset));
             }
             Op::Store(access) => {
-                let (value, (base, offset)) = (self.value(inst.args[1]), self.address(inst.args[0], access.offset));
+                let (value, (base, offset)) =
+                    (self.value(inst.args[1]), self.address(inst.args[0], access.offset));
                 self.b.ins().store(TRUSTED, value, base, offset);
             }
             Op::Copy(size) => self.fill(inst.args[0], Some(inst.args[1]), size),
@@ -84,7 +85,8 @@ impl Translator<'_> {
             let cell = self.load_context(abi::context::free_list(size));
             self.b.ins().brif(cell, pop, &[], empty, &[]);
             self.b.switch_to_block(pop);
-            let (next, context) = (self.b.ins().load(types::I64, TRUSTED, cell, abi::NEXT_FREE), self.context());
+            let (next, context) =
+                (self.b.ins().load(types::I64, TRUSTED, cell, abi::NEXT_FREE), self.context());
             self.b.ins().store(TRUSTED, next, context, abi::context::free_list(size));
             self.b.ins().jump(done, &[BlockArg::Value(cell)]);
             self.b.switch_to_block(empty);

@@ -26,7 +26,11 @@ pub fn clif_type(ty: Type) -> ir::Type {
     }
 }
 
-fn signature(convention: CallConv, params: impl IntoIterator<Item = ir::Type>, results: impl IntoIterator<Item = ir::Type>) -> ir::Signature {
+fn signature(
+    convention: CallConv,
+    params: impl IntoIterator<Item = ir::Type>,
+    results: impl IntoIterator<Item = ir::Type>,
+) -> ir::Signature {
     ir::Signature {
         params: params.into_iter().map(AbiParam::new).collect(),
         returns: results.into_iter().map(AbiParam::new).collect(),
@@ -56,7 +60,10 @@ impl Target {
         ] {
             flags.set(name, value).map_err(Error::from)?;
         }
-        let isa = cranelift_native::builder().map_err(Error::from)?.finish(settings::Flags::new(flags)).map_err(Error::from)?;
+        let isa = cranelift_native::builder()
+            .map_err(Error::from)?
+            .finish(settings::Flags::new(flags))
+            .map_err(Error::from)?;
         if isa.triple().pointer_width() != Ok(PointerWidth::U64) {
             return Err(Error::from("only 64-bit machines are supported"));
         }

@@ -1,12 +1,15 @@
 //! One function, from the coro IR to Cranelift's: values, arithmetic, calls and control flow.
 
 use coroj_ir::analysis::Cfg;
-use coroj_ir::{Arith, Block, Body, Builtin, Convert, FloatCmp, FuncId, Inst, IntCmp, Limit, Op, SigId, Slot, Type, Value, ValueKind, abi};
+use coroj_ir::{
+    Arith, Block, Body, Builtin, Convert, FloatCmp, FuncId, Inst, IntCmp, Limit, Op, SigId, Slot,
+    Type, Value, ValueKind, abi,
+};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{
-    self, BlockArg, ExtFuncData, ExternalName, Function, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode,
-    UserExternalName, UserFuncName, types,
+    self, BlockArg, ExtFuncData, ExternalName, Function, InstBuilder, MemFlagsData, StackSlotData,
+    StackSlotKind, TrapCode, UserExternalName, UserFuncName, types,
 };
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -36,7 +39,10 @@ pub struct Translator<'a> {
 
 pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId) -> Function {
     let (signature, body) = (&unit.module.decls[func].signature, &unit.module.bodies[func]);
-    let mut function = Function::with_name_signature(UserFuncName::user(0, func.as_u32()), script_signature(signature));
+    let mut function = Function::with_name_signature(
+        UserFuncName::user(0, func.as_u32()),
+        script_signature(signature),
+    );
     let mut this = Translator {
         unit,
         body,
@@ -52,7 +58,10 @@ pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId)
     };
     let cfg = Cfg::new(body);
     for &block in &cfg.order {
-        this.declare_block(block, cfg.preds(block).first().is_none_or(|&pred| body.blocks[pred].term.op == Op::Jump));
+        this.declare_block(
+            block,
+            cfg.preds(block).first().is_none_or(|&pred| body.blocks[pred].term.op == Op::Jump),
+        );
     }
     for &block in &cfg.order {
         let data = &body.blocks[block];
@@ -75,7 +84,8 @@ impl Translator<'_> {
             self.b.set_cold_block(clif);
         }
         for &param in data.params.iter().filter(|_| takes_arguments) {
-            self.values[param] = self.b.append_block_param(clif, clif_type(self.body.ty(param))).into();
+            self.values[param] =
+                self.b.append_block_param(clif, clif_type(self.body.ty(param))).into();
         }
     }
 
@@ -111,7 +121,9 @@ impl Translator<'_> {
 
     pub fn value(&mut self, value: Value) -> ir::Value {
         match self.body.kind(value) {
-            ValueKind::Computed | ValueKind::Alias(_) => self.values[value].expect("a definition dominates its uses"),
+            ValueKind::Computed | ValueKind::Alias(_) => {
+                self.values[value].expect("a definition dominates its uses")
+            }
             ValueKind::Const(n) => self.constant(self.body.ty(value), n),
             ValueKind::Undef => self.constant(self.body.ty(value), 0),
             ValueKind::Context => self.context(),
@@ -127,8 +139,13 @@ impl Translator<'_> {
     fn slot_address(&mut self, slot: Slot) -> ir::Value {
         let coroj_ir::SlotData { size, align, .. } = self.body.slots[slot];
         let slack = align.saturating_sub(16);
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, size + slack, align.min(16).ilog2() as u8);
-        let clif = self.slots[slot].expand().unwrap_or_else(|| self.b.create_sized_stack_slot(data));
+        let data = StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            size + slack,
+            align.min(16).ilog2() as u8,
+        );
+        let clif =
+            self.slots[slot].expand().unwrap_or_else(|| self.b.create_sized_stack_slot(data));
         self.slots[slot] = clif.into();
         let address = self.b.ins().stack_addr(types::I64, clif, 0);
         if slack == 0 {
@@ -147,7 +164,8 @@ impl Translator<'_> {
             // A builtin gives a whole word.
             let ty = clif_type(self.body.ty(value));
             let is_wider = self.b.func.dfg.value_type(clif) != ty;
-            self.values[value] = if is_wider { self.b.ins().ireduce(ty, clif) } else { clif }.into();
+            self.values[value] =
+                if is_wider { self.b.ins().ireduce(ty, clif) } else { clif }.into();
         }
     }
 
@@ -160,7 +178,10 @@ impl Translator<'_> {
             Op::Call(_) | Op::Dispatch(_) | Op::Builtin(_) => self.call(inst),
             Op::Trace | Op::Postpone => {
                 let args = self.values(&inst.args);
-                self.call_named(if inst.op == Op::Trace { "trace" } else { "postpone_error" }, &args)
+                self.call_named(
+                    if inst.op == Op::Trace { "trace" } else { "postpone_error" },
+                    &args,
+                )
             }
             _ => self.memory_instruction(inst).into_iter().collect(),
         };
@@ -224,16 +245,23 @@ impl Translator<'_> {
         let from = self.b.func.dfg.value_type(value);
         match how {
             Convert::Int { signed } => self.resize(value, to, signed),
-            Convert::IntToFloat { signed: false } if from == types::I64 => self.b.ins().fcvt_from_uint(to, value),
+            Convert::IntToFloat { signed: false } if from == types::I64 => {
+                self.b.ins().fcvt_from_uint(to, value)
+            }
             Convert::IntToFloat { signed } => {
                 let wide = self.resize(value, types::I64, signed);
                 self.b.ins().fcvt_from_sint(to, wide)
             }
-            Convert::FloatToInt { signed: true } if to.bits() >= 32 => self.b.ins().fcvt_to_sint_sat(to, value),
-            Convert::FloatToInt { signed: false } if to.bits() >= 32 => self.b.ins().fcvt_to_uint_sat(to, value),
+            Convert::FloatToInt { signed: true } if to.bits() >= 32 => {
+                self.b.ins().fcvt_to_sint_sat(to, value)
+            }
+            Convert::FloatToInt { signed: false } if to.bits() >= 32 => {
+                self.b.ins().fcvt_to_uint_sat(to, value)
+            }
             Convert::FloatToInt { signed } => {
                 let least = if signed { -1 << (to.bits() - 1) } else { 0 };
-                let [least, greatest] = [least, least + (1 << to.bits()) - 1].map(|n| self.constant(Type::I32, n));
+                let [least, greatest] =
+                    [least, least + (1 << to.bits()) - 1].map(|n| self.constant(Type::I32, n));
                 let wide = self.b.ins().fcvt_to_sint_sat(types::I32, value);
                 let raised = self.b.ins().smax(wide, least);
                 let clamped = self.b.ins().smin(raised, greatest);
@@ -246,9 +274,18 @@ impl Translator<'_> {
 
     fn callee(&mut self, func: FuncId) -> ir::FuncRef {
         *self.callees.entry(func).or_insert_with(|| {
-            let name = self.b.func.declare_imported_user_function(UserExternalName::new(0, func.index() as u32));
-            let signature = self.b.import_signature(script_signature(&self.unit.module.decls[func].signature));
-            self.b.import_function(ExtFuncData { name: ExternalName::user(name), signature, colocated: true, patchable: false })
+            let name = self
+                .b
+                .func
+                .declare_imported_user_function(UserExternalName::new(0, func.index() as u32));
+            let signature =
+                self.b.import_signature(script_signature(&self.unit.module.decls[func].signature));
+            self.b.import_function(ExtFuncData {
+                name: ExternalName::user(name),
+                signature,
+                colocated: true,
+                patchable: false,
+            })
         })
     }
 
@@ -307,7 +344,11 @@ impl Translator<'_> {
 
     /// Other threads write the limits, and Cranelift would hoist a plain load out of a loop.
     fn stack_limit(&mut self, limit: Limit) -> ir::Value {
-        let offset = if limit == Limit::Calls { abi::context::STACK_LIMIT } else { abi::context::DELEGATION_LIMIT };
+        let offset = if limit == Limit::Calls {
+            abi::context::STACK_LIMIT
+        } else {
+            abi::context::DELEGATION_LIMIT
+        };
         let context = self.context();
         let address = self.b.ins().iadd_imm_s(context, i64::from(offset));
         self.b.ins().atomic_load(types::I64, MemFlagsData::trusted(), address)
@@ -317,7 +358,8 @@ impl Translator<'_> {
         let edge_params = |edge: usize| &self.body.blocks[term.targets[edge]].params;
         match term.op {
             Op::Jump => {
-                let args: SmallVec<[BlockArg; 8]> = self.values(&term.args).into_iter().map(BlockArg::Value).collect();
+                let args: SmallVec<[BlockArg; 8]> =
+                    self.values(&term.args).into_iter().map(BlockArg::Value).collect();
                 let target = self.block(term.targets[0]);
                 self.b.ins().jump(target, &args);
             }
@@ -334,11 +376,12 @@ impl Translator<'_> {
                 self.unless(term, overflowed);
             }
             Op::CheckStack(limit) => {
-                let (limit, pointer) = (self.stack_limit(limit), self.b.ins().get_stack_pointer(types::I64));
+                let (limit, pointer) =
+                    (self.stack_limit(limit), self.b.ins().get_stack_pointer(types::I64));
                 let exceeded = self.b.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
                 self.unless(term, exceeded);
             }
-            Op::Poll => {
+            Op::Poll { .. } => {
                 let limit = self.stack_limit(Limit::Calls);
                 let halted = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0);
                 self.unless(term, halted);
@@ -355,7 +398,9 @@ impl Translator<'_> {
                 self.unless(term, outcome[0]);
             }
             Op::Return => {
-                let mut results = ClifValues::from_iter(self.signature.can_fail.then(|| self.constant(Type::I64, 0)));
+                let mut results = ClifValues::from_iter(
+                    self.signature.can_fail.then(|| self.constant(Type::I64, 0)),
+                );
                 results.extend(self.values(&term.args));
                 self.b.ins().return_(&results);
             }
@@ -399,8 +444,14 @@ impl Translator<'_> {
         let (result, wrong) = match (op, signed, self.body.as_const(right)) {
             (Arith::Add, false, _) => (ins.iadd(a, b), IntCC::UnsignedLessThan),
             (Arith::Sub, false, _) => (ins.isub(a, b), IntCC::UnsignedGreaterThan),
-            (Arith::Add, true, Some(n)) => (ins.iadd(a, b), if n >= 0 { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan }),
-            (Arith::Sub, true, Some(n)) => (ins.isub(a, b), if n >= 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan }),
+            (Arith::Add, true, Some(n)) => (
+                ins.iadd(a, b),
+                if n >= 0 { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan },
+            ),
+            (Arith::Sub, true, Some(n)) => (
+                ins.isub(a, b),
+                if n >= 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan },
+            ),
             (Arith::Add, true, None) => return ins.sadd_overflow(a, b),
             (Arith::Sub, true, None) => return ins.ssub_overflow(a, b),
             (Arith::Mul, true, _) => return ins.smul_overflow(a, b),

@@ -31,7 +31,10 @@ pub struct Part {
 pub enum Stored {
     At(u32),
     /// A tag that takes no memory: it is `if_null` exactly when that other part is null.
-    Implied { by: usize, if_null: u8 },
+    Implied {
+        by: usize,
+        if_null: u8,
+    },
 }
 
 #[derive(Debug)]
@@ -42,7 +45,10 @@ pub enum Form {
     /// One reference to an object, or null for the first variant with no fields.
     Boxed,
     /// The one part is the address of the items.
-    Array { item: Ty, len: u32 },
+    Array {
+        item: Ty,
+        len: u32,
+    },
 }
 
 #[derive(Debug)]
@@ -76,7 +82,8 @@ impl Layout {
 
     fn of_parts(form: Form, mut parts: Vec<Part>) -> Self {
         let in_memory = |part: &Part| matches!(part.stored, Stored::At(_));
-        let sizes: Vec<_> = parts.iter().map(|part| if in_memory(part) { part.ty.size() } else { 0 }).collect();
+        let sizes: Vec<_> =
+            parts.iter().map(|part| if in_memory(part) { part.ty.size() } else { 0 }).collect();
         let (offsets, end) = pack(0, sizes.iter().map(|&size| (size, size.max(1))));
         let mut refs = Vec::new();
         for (part, offset) in parts.iter_mut().zip(offsets).filter(|(part, _)| in_memory(part)) {
@@ -117,9 +124,11 @@ impl Part {
 pub fn variants(kind: &TyKind) -> Vec<Vec<Ty>> {
     match kind {
         TyKind::Tuple(items) => vec![items.clone()],
-        TyKind::Adt(adt) => {
-            adt.variants.iter().map(|variant| variant.fields.iter().map(|field| field.ty).collect()).collect()
-        }
+        TyKind::Adt(adt) => adt
+            .variants
+            .iter()
+            .map(|variant| variant.fields.iter().map(|field| field.ty).collect())
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -133,7 +142,8 @@ fn contents(kind: &TyKind) -> Vec<Ty> {
 }
 
 fn is_mutable(kind: &TyKind) -> bool {
-    matches!(kind, TyKind::List(_)) || matches!(kind, TyKind::Adt(adt) if adt.kind == AdtKind::Shared)
+    matches!(kind, TyKind::List(_))
+        || matches!(kind, TyKind::Adt(adt) if adt.kind == AdtKind::Shared)
 }
 
 /// It may hold anything, a `defer` included.
@@ -159,9 +169,12 @@ impl<'a> Layouts<'a> {
         let (layouts, leads_to_opaque, may_cycle) = Default::default();
         let mut this = Self { program, layouts, holders, leads_to_opaque, may_cycle };
         let types = || program.types.iter();
-        this.leads_to_opaque = this.leading_to(types().filter(|(_, kind)| is_opaque(kind)).map(|(ty, _)| ty));
+        this.leads_to_opaque =
+            this.leading_to(types().filter(|(_, kind)| is_opaque(kind)).map(|(ty, _)| ty));
         // A cycle can only be closed by an assignment.
-        let closes_cycle = |&(ty, kind): &(Ty, &TyKind)| is_opaque(kind) || is_mutable(kind) && this.holds_itself(ty, |_| true);
+        let closes_cycle = |&(ty, kind): &(Ty, &TyKind)| {
+            is_opaque(kind) || is_mutable(kind) && this.holds_itself(ty, |_| true)
+        };
         this.may_cycle = this.leading_to(types().filter(closes_cycle).map(|(ty, _)| ty));
         this
     }
@@ -179,7 +192,8 @@ impl<'a> Layouts<'a> {
     fn holds_itself(&self, ty: Ty, through: impl Fn(&TyKind) -> bool) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), vec![ty]);
         while let Some(inner) = pending.pop() {
-            let holders = self.holders[inner].iter().filter(|&&holder| through(&self.program.types[holder]));
+            let holders =
+                self.holders[inner].iter().filter(|&&holder| through(&self.program.types[holder]));
             pending.extend(holders.filter(|&&holder| seen.insert(holder)));
         }
         seen.contains(&ty)
@@ -212,15 +226,20 @@ impl<'a> Layouts<'a> {
             TyKind::Int { .. } => Part::scalar(Type::I64),
             TyKind::Float { bits: 32 } => Part::scalar(Type::F32),
             TyKind::Float { .. } => Part::scalar(Type::F64),
-            TyKind::Str | TyKind::List(_) | TyKind::Fn(..) | TyKind::Coroutine(_) | TyKind::Task(_) => {
-                Part::reference(Counted { nullable: false, inert })
-            }
+            TyKind::Str
+            | TyKind::List(_)
+            | TyKind::Fn(..)
+            | TyKind::Coroutine(_)
+            | TyKind::Task(_) => Part::reference(Counted { nullable: false, inert }),
             TyKind::Array(item, len) => return self.array(item, len),
             TyKind::Tuple(_) | TyKind::Adt(_) => {
                 let variants = variants(kind);
                 return self.flatten(ty, &variants).unwrap_or_else(|| {
                     let nullable = variants.iter().any(Vec::is_empty);
-                    Layout::of_parts(Form::Boxed, vec![Part::reference(Counted { nullable, inert })])
+                    Layout::of_parts(
+                        Form::Boxed,
+                        vec![Part::reference(Counted { nullable, inert })],
+                    )
                 });
             }
         };
@@ -231,17 +250,27 @@ impl<'a> Layouts<'a> {
         let Layout { size: stride, align, ref refs, .. } = *self.of(item);
         let repeat = Refs::Repeat { offset: 0, count: len, stride, item: refs.clone() };
         let refs = if refs.is_empty() { Vec::new() } else { vec![repeat] };
-        Layout { form: Form::Array { item, len }, parts: vec![Part::scalar(Type::Ptr)], size: stride * len, align, refs }
+        Layout {
+            form: Form::Array { item, len },
+            parts: vec![Part::scalar(Type::Ptr)],
+            size: stride * len,
+            align,
+            refs,
+        }
     }
 
     fn flatten(&mut self, ty: Ty, variants: &[Vec<Ty>]) -> Option<Layout> {
         let types = &self.program.types;
         let is_recursive = |this: &Self| this.holds_itself(ty, |kind| !is_mutable(kind));
         let boxed = match &types[ty] {
-            TyKind::Adt(adt) => adt.kind == AdtKind::Shared || adt.kind == AdtKind::Value && is_recursive(self),
+            TyKind::Adt(adt) => {
+                adt.kind == AdtKind::Shared || adt.kind == AdtKind::Value && is_recursive(self)
+            }
             _ => false,
         };
-        if boxed || variants.iter().flatten().any(|&field| matches!(types[field], TyKind::Array(..))) {
+        if boxed
+            || variants.iter().flatten().any(|&field| matches!(types[field], TyKind::Array(..)))
+        {
             return None;
         }
         let mut parts = Vec::new();
@@ -257,7 +286,8 @@ impl<'a> Layouts<'a> {
             for &field in fields {
                 let first = taken.len();
                 for part in &self.of(field).parts {
-                    let is_free = |&index: &usize| parts[index].ty == part.ty && !taken.contains(&index);
+                    let is_free =
+                        |&index: &usize| parts[index].ty == part.ty && !taken.contains(&index);
                     let index = (tags..parts.len()).find(is_free).unwrap_or(parts.len());
                     if index == parts.len() {
                         parts.push(*part);
@@ -269,7 +299,9 @@ impl<'a> Layouts<'a> {
                     merged.counted.inert &= part.counted.inert;
                     merged.counted.nullable |= tags > 0;
                     merged.stored = match part.stored {
-                        Stored::Implied { by, if_null } if tags == 0 => Stored::Implied { by: first + by, if_null },
+                        Stored::Implied { by, if_null } if tags == 0 => {
+                            Stored::Implied { by: first + by, if_null }
+                        }
                         _ => Stored::At(0),
                     };
                     taken.push(index);
@@ -281,7 +313,9 @@ impl<'a> Layouts<'a> {
             }
             shapes.push(positions);
         }
-        if let (2, Some(empty), Some(by)) = (variants.len(), variants.iter().position(Vec::is_empty), witness) {
+        if let (2, Some(empty), Some(by)) =
+            (variants.len(), variants.iter().position(Vec::is_empty), witness)
+        {
             parts[0].stored = Stored::Implied { by, if_null: empty as u8 };
         }
         Some(Layout::of_parts(Form::Flat(shapes), parts))

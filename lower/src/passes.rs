@@ -41,7 +41,10 @@ pub fn optimize(module: &mut Module, roots: &[FuncId], options: &Options) {
 }
 
 pub fn split(mut module: Module, options: &Options) -> SplitModule {
-    coroj_split::split(&mut module, coroj_split::Options { lowering: options.lowering, count_frames: options.count_frames });
+    coroj_split::split(
+        &mut module,
+        coroj_split::Options { lowering: options.lowering, count_frames: options.count_frames },
+    );
     check(&module, Stage::Split, options);
     if options.optimize {
         coroj_opt::clean_up_split(&mut module);

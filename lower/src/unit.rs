@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use coroj_ir::{
-    CoroutineKind, Decl, FuncId, Module, Protocol, ProtocolId, Refs, Shape, ShapeKind, SigId, Signature, Site, Static,
-    StaticId, Type, abi,
+    CoroutineKind, Decl, FuncId, Module, Protocol, ProtocolId, Refs, Shape, ShapeKind, SigId,
+    Signature, Site, Static, StaticId, Type, abi,
 };
 use coroj_lang::Span;
 use coroj_lang::tree::{self, CoroutineTy, ExprKind, GlobalId, Program, Stmt, Ty, TyKind};
@@ -64,7 +64,8 @@ pub struct Unit<'a> {
 /// Lowers the top level and all that it can reach, and with `all_coroutines` the user's others too.
 pub fn lower_program(program: &Program, all_coroutines: bool) -> Lowered {
     let exprs = || program.functions.values().flat_map(|function| function.exprs.values());
-    let has_tasks = exprs().any(|expr| matches!(&expr.kind, ExprKind::Intrinsic(name, _) if name == "spawn"));
+    let has_tasks =
+        exprs().any(|expr| matches!(&expr.kind, ExprKind::Intrinsic(name, _) if name == "spawn"));
     let is_defer = |stmt: &Stmt| matches!(stmt, Stmt::Defer(_));
     let has_defers = exprs().any(|expr| match &expr.kind {
         ExprKind::Block { stmts, .. } => stmts.iter().any(is_defer),
@@ -91,14 +92,23 @@ pub fn lower_program(program: &Program, all_coroutines: bool) -> Lowered {
     };
     let top = unit.function(program.entry, Role::Direct);
     let signature = Signature { can_fail: true, ..Signature::default() };
-    let entry = unit.module.decls.push(Decl { name: "{start}".into(), site: Site::default(), signature, coroutine: None });
+    let entry = unit.module.decls.push(Decl {
+        name: "{start}".into(),
+        site: Site::default(),
+        signature,
+        coroutine: None,
+    });
     unit.module.bodies[entry] = function::start_top_level(top);
     unit.module.entry = Some(entry);
     let is_reported = |(id, function): &(_, &tree::Function)| {
         all_coroutines && function.user && function.is_coroutine && *id != program.entry
     };
-    let coroutines =
-        program.functions.iter().filter(is_reported).map(|(id, _)| unit.function(id, Role::Direct)).collect();
+    let coroutines = program
+        .functions
+        .iter()
+        .filter(is_reported)
+        .map(|(id, _)| unit.function(id, Role::Direct))
+        .collect();
     while let Some((source, role, func)) = unit.pending.pop() {
         unit.module.bodies[func] = function::lower(&mut unit, source, role, func);
     }
@@ -124,12 +134,15 @@ impl Unit<'_> {
             return func;
         }
         let function = &self.program.functions[source];
-        let params: Vec<Ty> = function.params.iter().map(|&param| function.locals[param].ty).collect();
+        let params: Vec<Ty> =
+            function.params.iter().map(|&param| function.locals[param].ty).collect();
         let (signature, coroutine) = if role != Role::Direct {
             (self.closure_signature(&params, function.returns), None)
         } else if function.is_coroutine {
             let mut owned = Vec::new();
-            for member in self.captures(source).into_iter().chain(params.into_iter().map(Member::Value)) {
+            for member in
+                self.captures(source).into_iter().chain(params.into_iter().map(Member::Value))
+            {
                 match member {
                     Member::Value(ty) => owned.extend(self.layouts.of(ty).types()),
                     Member::Cell(_) => owned.push(Type::Ref),
@@ -154,7 +167,11 @@ impl Unit<'_> {
         for &param in params {
             borrowed.extend(self.layouts.of(param).types().map(Type::borrowed));
         }
-        Signature { params: borrowed, results: self.wire_types(returns, usize::MAX), can_fail: true }
+        Signature {
+            params: borrowed,
+            results: self.wire_types(returns, usize::MAX),
+            can_fail: true,
+        }
     }
 
     fn closure_signature(&mut self, params: &[Ty], returns: Ty) -> Signature {
@@ -179,7 +196,11 @@ impl Unit<'_> {
 
     /// The registers in which a value is handed over with its ownership.
     pub fn wire_types(&mut self, ty: Ty, limit: usize) -> Vec<Type> {
-        if self.travels_in_cell(ty, limit) { vec![Type::Ref] } else { self.layouts.of(ty).types().collect() }
+        if self.travels_in_cell(ty, limit) {
+            vec![Type::Ref]
+        } else {
+            self.layouts.of(ty).types().collect()
+        }
     }
 
     pub fn coroutine_ty(&self, ty: Ty) -> CoroutineTy {
@@ -191,12 +212,19 @@ impl Unit<'_> {
 
     pub fn protocol(&mut self, ty: Ty) -> ProtocolId {
         let CoroutineTy { kind, yields, takes, returns } = self.coroutine_ty(ty);
-        let sent = self.wire_types(takes, abi::MAX_SENT_WORDS).into_iter().map(Type::borrowed).collect();
+        let sent =
+            self.wire_types(takes, abi::MAX_SENT_WORDS).into_iter().map(Type::borrowed).collect();
         let yielded = self.wire_types(yields, abi::MAX_YIELDED_WORDS);
         self.intern_protocol(kind, sent, yielded, returns)
     }
 
-    pub fn intern_protocol(&mut self, kind: tree::CoroutineKind, sent: Vec<Type>, yielded: Vec<Type>, returns: Ty) -> ProtocolId {
+    pub fn intern_protocol(
+        &mut self,
+        kind: tree::CoroutineKind,
+        sent: Vec<Type>,
+        yielded: Vec<Type>,
+        returns: Ty,
+    ) -> ProtocolId {
         let protocol = Protocol {
             kind: match kind {
                 tree::CoroutineKind::Gen => CoroutineKind::Generator,
@@ -207,12 +235,17 @@ impl Unit<'_> {
             yielded,
             result: self.wire_types(returns, usize::MAX),
         };
-        *self.protocols.entry(protocol).or_insert_with_key(|protocol| self.module.protocols.push(protocol.clone()))
+        *self
+            .protocols
+            .entry(protocol)
+            .or_insert_with_key(|protocol| self.module.protocols.push(protocol.clone()))
     }
 
     pub fn captures(&self, source: tree::FuncId) -> Vec<Member> {
         let function = &self.program.functions[source];
-        let member = |local: &tree::Local| if local.mutable { Member::Cell(local.ty) } else { Member::Value(local.ty) };
+        let member = |local: &tree::Local| {
+            if local.mutable { Member::Cell(local.ty) } else { Member::Value(local.ty) }
+        };
         function.captures.iter().map(|&local| member(&function.locals[local])).collect()
     }
 
@@ -224,7 +257,9 @@ impl Unit<'_> {
                 Member::Cell(_) => None,
             })
             .collect();
-        let extents = layouts.iter().map(|layout| layout.as_ref().map_or((8, 8), |layout| (layout.size, layout.align)));
+        let extents = layouts
+            .iter()
+            .map(|layout| layout.as_ref().map_or((8, 8), |layout| (layout.size, layout.align)));
         let (offsets, size) = pack(abi::HEADER_SIZE, extents);
         let mut refs = Vec::new();
         for (layout, &offset) in layouts.iter().zip(&offsets) {
@@ -233,16 +268,24 @@ impl Unit<'_> {
                 None => refs.push(Refs::At(offset)),
             }
         }
-        let may_cycle = members.iter().any(|&(Member::Value(ty) | Member::Cell(ty))| self.layouts.may_cycle(ty));
+        let may_cycle = members
+            .iter()
+            .any(|&(Member::Value(ty) | Member::Cell(ty))| self.layouts.may_cycle(ty));
         let shape = self.module.add_shape(Shape { kind: ShapeKind::Record, size, refs, may_cycle });
-        Record { state: abi::state(shape, 0), offsets: offsets.into_iter().map(|offset| offset as i32).collect() }
+        Record {
+            state: abi::state(shape, 0),
+            offsets: offsets.into_iter().map(|offset| offset as i32).collect(),
+        }
     }
 
     /// The object for each variant of a boxed type.
     pub fn variant_records(&mut self, ty: Ty) -> Rc<[Record]> {
         if !self.variants.contains_key(&ty) {
-            let members = |fields: Vec<Ty>| fields.into_iter().map(Member::Value).collect::<Vec<_>>();
-            let records = variants(&self.program.types[ty]).into_iter().map(|fields| self.record(&members(fields)));
+            let members =
+                |fields: Vec<Ty>| fields.into_iter().map(Member::Value).collect::<Vec<_>>();
+            let records = variants(&self.program.types[ty])
+                .into_iter()
+                .map(|fields| self.record(&members(fields)));
             let records = records.collect();
             self.variants.insert(ty, records);
         }

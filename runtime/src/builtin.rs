@@ -39,6 +39,12 @@ impl PartialEq for Builtin {
 
 impl Eq for Builtin {}
 
+impl std::hash::Hash for Builtin {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
 impl Builtin {
     pub fn find(name: &str) -> Option<&'static Builtin> {
         use crate::{cycles, destroy, error, heap, library, list, tasks, text};

@@ -64,7 +64,9 @@ pub struct PlacedSlot {
 impl FramePlan {
     /// Whether running code may overwrite these bytes, because a slot has them at other times.
     pub fn is_shared_with_slot(&self, offset: u32, size: u32) -> bool {
-        self.slots.iter().any(|slot| slot.offset < offset + size && offset < slot.offset + slot.size)
+        self.slots
+            .iter()
+            .any(|slot| slot.offset < offset + size && offset < slot.offset + slot.size)
     }
 }
 
@@ -105,17 +107,28 @@ pub fn plan(module: &Module, protocol: &Protocol, body: &Body) -> FramePlan {
         .suspends()
         .map(|suspend| State {
             suspend,
-            spills: live.at(suspend).iter().map(|&(value, owned)| Spill { value, offset: 0, owned }).collect(),
+            spills: live
+                .at(suspend)
+                .iter()
+                .map(|&(value, owned)| Spill { value, offset: 0, owned })
+                .collect(),
             recomputed: Vec::new(),
             slots: lifetimes.live_at(suspend).to_vec(),
         })
         .collect();
-    let candidates: Vec<Vec<Value>> = states.iter().map(|state| recompute::candidates(body, &defs, state)).collect();
+    let candidates: Vec<Vec<Value>> =
+        states.iter().map(|state| recompute::candidates(body, &defs, state)).collect();
     let least = |(state, candidates): (&State, &Vec<Value>)| {
-        needed_bytes(body, state) - candidates.iter().map(|&value| body.ty(value).size()).sum::<u32>()
+        needed_bytes(body, state)
+            - candidates.iter().map(|&value| body.ty(value).size()).sum::<u32>()
     };
     let result_end = result_offsets(protocol).1;
-    let lower_bound = states.iter().zip(&candidates).map(least).fold(result_end, u32::max).next_multiple_of(FRAME_ALIGN);
+    let lower_bound = states
+        .iter()
+        .zip(&candidates)
+        .map(least)
+        .fold(result_end, u32::max)
+        .next_multiple_of(FRAME_ALIGN);
     for (state, candidates) in states.iter_mut().zip(candidates) {
         let excess = needed_bytes(body, state).saturating_sub(lower_bound);
         recompute::shed(body, state, candidates, excess);
@@ -156,7 +169,12 @@ fn place_spills(body: &Body, states: &mut [State], slots: &[PlacedSlot], lower_b
 }
 
 /// Returns where the last of them ends.
-fn fill(body: &Body, spills: &mut [Spill], mut free: Space, preferred: impl Fn(Value) -> Option<u32>) -> u32 {
+fn fill(
+    body: &Body,
+    spills: &mut [Spill],
+    mut free: Space,
+    preferred: impl Fn(Value) -> Option<u32>,
+) -> u32 {
     let size = |spill: &Spill| body.ty(spill.value).size();
     let mut homeless = Vec::new();
     for spill in spills.iter_mut() {

@@ -11,14 +11,23 @@ use crate::State;
 /// An operand that is live here has the value it had when it was used: had it been redefined since,
 /// the result could not still be live, as its own definition comes after that of the operand.
 pub fn candidates(body: &Body, defs: &Defs, state: &State) -> Vec<Value> {
-    let is_owned: FxHashMap<Value, bool> = state.spills.iter().map(|spill| (spill.value, spill.owned)).collect();
+    let is_owned: FxHashMap<Value, bool> =
+        state.spills.iter().map(|spill| (spill.value, spill.owned)).collect();
     let can_recompute = |value: &Value| {
         defs.inst(body, *value).is_some_and(|inst| match inst.op {
             Op::Div { .. } | Op::Rem { .. } | Op::FDiv | Op::Sqrt => false,
             Op::Load(access) => {
-                access.region == Region::Fixed && access.ty != Type::Ref && is_owned.get(&inst.args[0]) == Some(&true)
+                access.region == Region::Fixed
+                    && access.ty != Type::Ref
+                    && is_owned.get(&inst.args[0]) == Some(&true)
             }
-            op => op.is_pure() && inst.args.iter().all(|arg| !body.is_computed(*arg) || is_owned.contains_key(arg)),
+            op => {
+                op.is_pure()
+                    && inst
+                        .args
+                        .iter()
+                        .all(|arg| !body.is_computed(*arg) || is_owned.contains_key(arg))
+            }
         })
     };
     state.spills.iter().map(|spill| spill.value).filter(can_recompute).collect()

@@ -40,27 +40,47 @@ impl SlotLifetimes {
         }
         let mut needed = LiveRange::new(body);
         for (slot, events) in events(body, cfg) {
-            let has = |block: Block, wanted| events.get(&block).is_some_and(|events| events.iter().any(|&(_, event)| event == wanted));
-            let reads = events.iter().filter(|(_, events)| events[0].1 == Event::Touch).map(|(&block, _)| block);
+            let has = |block: Block, wanted| {
+                events
+                    .get(&block)
+                    .is_some_and(|events| events.iter().any(|&(_, event)| event == wanted))
+            };
+            let reads = events
+                .iter()
+                .filter(|(_, events)| events[0].1 == Event::Touch)
+                .map(|(&block, _)| block);
             needed.compute(cfg, reads, |block| has(block, Event::Start));
 
             let mut live_in = FxHashSet::default();
-            let written = events.iter().filter(|(_, events)| events[events.len() - 1].1 == Event::Touch);
+            let written =
+                events.iter().filter(|(_, events)| events[events.len() - 1].1 == Event::Touch);
             let mut pending: Vec<Block> = written.map(|(&block, _)| block).collect();
             while let Some(block) = pending.pop() {
-                let entered = body.successors(block).iter().filter(|&&next| needed.contains(next) && live_in.insert(next));
+                let entered = body
+                    .successors(block)
+                    .iter()
+                    .filter(|&&next| needed.contains(next) && live_in.insert(next));
                 pending.extend(entered.filter(|next| !events.contains_key(next)));
             }
 
-            let is_live_out = |block: Block| body.successors(block).iter().any(|next| live_in.contains(next));
+            let is_live_out =
+                |block: Block| body.successors(block).iter().any(|next| live_in.contains(next));
             let blocks: FxHashSet<Block> = live_in.iter().chain(events.keys()).copied().collect();
             let mut crosses = false;
             let mut spans = FxHashMap::default();
             for block in blocks {
-                let mut touches = events.get(&block).into_iter().flatten().filter(|(_, event)| *event == Event::Touch);
+                let mut touches = events
+                    .get(&block)
+                    .into_iter()
+                    .flatten()
+                    .filter(|(_, event)| *event == Event::Touch);
                 let first = touches.clone().next().map(|&(index, _)| index);
                 let Some(from) = live_in.contains(&block).then_some(0).or(first) else { continue };
-                let to = if is_live_out(block) { usize::MAX } else { touches.next_back().map_or(0, |&(index, _)| index) };
+                let to = if is_live_out(block) {
+                    usize::MAX
+                } else {
+                    touches.next_back().map_or(0, |&(index, _)| index)
+                };
                 spans.insert(block, from..=to);
                 if to == usize::MAX && body.blocks[block].term.op.is_suspend() {
                     lifetimes.at_suspends[block].push(slot);
@@ -81,7 +101,9 @@ impl SlotLifetimes {
     fn overlap(&self, a: Slot, b: Slot) -> bool {
         let others = &self.spans[&b];
         self.spans[&a].iter().any(|(block, span)| {
-            others.get(block).is_some_and(|other| span.start() <= other.end() && other.start() <= span.end())
+            others
+                .get(block)
+                .is_some_and(|other| span.start() <= other.end() && other.start() <= span.end())
         })
     }
 
@@ -93,7 +115,9 @@ impl SlotLifetimes {
         let mut placed: Vec<PlacedSlot> = Vec::new();
         for slot in order {
             let holding = states.iter().filter(|state| state.slots.contains(&slot));
-            let mut free = Space::from(holding.map(|state| header_size(body, state.suspend)).max().unwrap_or(0));
+            let mut free = Space::from(
+                holding.map(|state| header_size(body, state.suspend)).max().unwrap_or(0),
+            );
             for other in placed.iter().filter(|other| self.overlap(slot, other.slot)) {
                 free.exclude(other.offset, other.size);
             }
@@ -115,14 +139,20 @@ fn pointees(body: &Body, cfg: &Cfg) -> SecondaryMap<Value, Vec<Slot>> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for inst in cfg.order.iter().flat_map(|&block| body.blocks[block].all()) {
-            for (index, &arg) in inst.args.iter().enumerate().filter(|(_, arg)| body.ty(**arg).is_pointer()) {
+            for (index, &arg) in
+                inst.args.iter().enumerate().filter(|(_, arg)| body.ty(**arg).is_pointer())
+            {
                 if let ValueKind::Slot(slot) = body.kind(arg) {
                     pointees[arg] = vec![slot];
                 }
                 if !derives_pointer(inst) {
                     continue;
                 }
-                let derived = if inst.op == Op::Jump { body.blocks[inst.targets[0]].params[index] } else { inst.results[0] };
+                let derived = if inst.op == Op::Jump {
+                    body.blocks[inst.targets[0]].params[index]
+                } else {
+                    inst.results[0]
+                };
                 for slot in pointees[arg].clone() {
                     if !pointees[derived].contains(&slot) {
                         pointees[derived].push(slot);
@@ -139,9 +169,13 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
     let pointees = pointees(body, cfg);
     let mut events = BTreeMap::<Slot, Events>::new();
     let mut escaped = FxHashSet::default();
-    let mut note = |slot, block, index, event| events.entry(slot).or_default().entry(block).or_default().push((index, event));
+    let mut note = |slot, block, index, event| {
+        events.entry(slot).or_default().entry(block).or_default().push((index, event))
+    };
     for &block in &cfg.order {
-        for (index, inst) in body.blocks[block].all().enumerate().filter(|(_, inst)| !derives_pointer(inst)) {
+        for (index, inst) in
+            body.blocks[block].all().enumerate().filter(|(_, inst)| !derives_pointer(inst))
+        {
             if let Op::SlotStart(slot) = inst.op {
                 note(slot, block, index, Event::Start);
             }
@@ -150,7 +184,9 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
                 for &slot in &pointees[arg] {
                     let is_whole = position == 0 && body.kind(arg) == ValueKind::Slot(slot);
                     match inst.op {
-                        Op::Copy(size) | Op::Zero(size) if is_whole && size == body.slots[slot].size => {
+                        Op::Copy(size) | Op::Zero(size)
+                            if is_whole && size == body.slots[slot].size =>
+                        {
                             note(slot, block, index, Event::Start);
                         }
                         Op::Store(_) if position == 1 => drop(escaped.insert(slot)),
@@ -167,7 +203,10 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
         let events = events.entry(slot).or_default();
         events.clear();
         for &block in &cfg.order {
-            events.insert(block, vec![(0, Event::Touch), (body.blocks[block].insts.len(), Event::Touch)]);
+            events.insert(
+                block,
+                vec![(0, Event::Touch), (body.blocks[block].insts.len(), Event::Touch)],
+            );
         }
     }
     events

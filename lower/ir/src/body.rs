@@ -149,7 +149,7 @@ pub struct BlockData {
 
 impl BlockData {
     /// The instructions and then the terminator.
-    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Inst> {
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Inst> + Clone {
         self.insts.iter().chain([&self.term])
     }
 

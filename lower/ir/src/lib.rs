@@ -26,9 +26,8 @@ mod verify;
 pub use body::{Block, BlockData, Body, Inst, Slot, SlotData, Type, Value, ValueKind, Values, Var};
 pub use coroj_runtime::{Builtin, Cleanup, FrameState, Refs, Shape, ShapeKind, Word, abi};
 pub use module::{
-    SplitModule,
     CoroutineKind, Decl, FuncId, Module, Name, Protocol, ProtocolId, SigId, Signature, Site,
-    Static, StaticId,
+    SplitModule, Static, StaticId,
 };
 pub use op::{Access, Arith, Convert, Counted, FloatCmp, IntCmp, Limit, Op, Phase, Region, Staged};
 pub use text::{ParseError, display_body, parse};

@@ -2,7 +2,7 @@
 
 use crate::{Builtin, FuncId, ProtocolId, SigId, Slot, Type, Var};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     // Pure instructions. Integers wrap, and a `bool` is an `i8` of 0 or 1.
     /// Also adds an `i64` to an address.
@@ -113,8 +113,10 @@ pub enum Op {
     },
     /// `[within, exceeded]`. Both limits count as exceeded once the run has been told to stop.
     CheckStack(Limit),
-    /// `[running, told to stop]`.
-    Poll,
+    /// `[running, told to stop]`. An optional one is only there so that a loop can be stopped.
+    Poll {
+        optional: bool,
+    },
     /// `[none, postponed]`: whether a release has postponed an error.
     Settle,
     /// `results`.
@@ -234,6 +236,18 @@ pub enum Limit {
 pub enum Staged {
     Release,
     Close,
+}
+
+impl IntCmp {
+    /// The comparison that is true, of the operands swapped, exactly when this one is false.
+    pub fn negated(self) -> Self {
+        match self {
+            Self::Eq => Self::Ne,
+            Self::Ne => Self::Eq,
+            Self::Lt { signed } => Self::Le { signed },
+            Self::Le { signed } => Self::Lt { signed },
+        }
+    }
 }
 
 impl Arith {

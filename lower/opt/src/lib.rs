@@ -1,4 +1,202 @@
-//! x
-use coroj_ir::{FuncId, Module};
-pub fn optimize(_: &mut Module, _: &[FuncId], _: bool) {}
-pub fn clean_up_split(_: &mut Module) {}
+//! The optimiser. Its work is to make resumes, allocations and counts disappear; Cranelift is left
+//! with instruction selection and registers.
+//!
+//! Functions are optimised callees first. Within one, inlining exposes coroutines and closures that
+//! do not escape, dissolving those exposes more calls and handles, and the rounds go on until there
+//! are none. Each pass is a plain function that says whether it changed anything.
+
+#![forbid(unsafe_code)]
+
+pub mod checks;
+pub mod constants;
+pub mod counts;
+mod fold;
+pub mod fuse;
+pub mod inline;
+pub mod loads;
+pub mod objects;
+pub mod ranges;
+pub mod redundancy;
+pub mod switches;
+pub mod thread;
+pub mod webs;
+
+use coroj_ir::edit::{promote_vars, remove_dead_code, tidy_blocks};
+use coroj_ir::{Body, FuncId, Module, Op, Stage};
+use cranelift_entity::SecondaryMap;
+
+/// Bounds the length of a pipeline that is fused whole.
+const MAX_ROUNDS: usize = 64;
+const MAX_THREADING_ROUNDS: usize = 6;
+
+/// What passes need to know about the functions that a body calls.
+#[derive(Clone, Copy, Default)]
+pub struct Callee {
+    /// Its body is optimised, and it is not recursive.
+    pub can_be_copied: bool,
+    /// How many places in the program call it.
+    pub calls: u32,
+}
+
+pub type Callees = SecondaryMap<FuncId, Callee>;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Progress {
+    #[default]
+    Waiting,
+    Active,
+    /// Active, and reached again from itself.
+    Recursive,
+    Done,
+}
+
+struct Optimizer<'a> {
+    module: &'a mut Module,
+    progress: SecondaryMap<FuncId, Progress>,
+    callees: Callees,
+    verify: bool,
+}
+
+/// Optimises what `roots` can reach, and drops the rest. With `verify`, it panics as soon as a pass
+/// breaks the IR.
+pub fn optimize(module: &mut Module, roots: &[FuncId], verify: bool) {
+    let callees = count_calls(module);
+    let mut optimizer = Optimizer { module, progress: SecondaryMap::new(), callees, verify };
+    let mut pending = roots.to_vec();
+    let mut seen = SecondaryMap::<FuncId, bool>::new();
+    let mut reached = Vec::new();
+    while let Some(func) = pending.pop() {
+        if !std::mem::replace(&mut seen[func], true) {
+            optimizer.visit(func);
+            optimizer
+                .module
+                .visit_references(&optimizer.module.bodies[func], |other| pending.push(other));
+            reached.push(func);
+        }
+    }
+    for func in reached {
+        let mut body = std::mem::take(&mut optimizer.module.bodies[func]);
+        optimizer.finish(func, &mut body);
+        optimizer.module.bodies[func] = body;
+    }
+    module.keep_reachable(roots.iter().copied());
+}
+
+pub fn count_calls(module: &Module) -> Callees {
+    let mut callees = Callees::new();
+    for inst in module.defined().flat_map(|func| module.bodies[func].all_insts()) {
+        if let Op::Call(callee) = inst.op {
+            callees[callee].calls += 1;
+        }
+    }
+    callees
+}
+
+/// Splitting makes new entries into the code, where more may be known.
+pub fn clean_up_split(module: &mut Module) {
+    for func in module.defined().collect::<Vec<_>>() {
+        let mut body = std::mem::take(&mut module.bodies[func]);
+        if constants::propagate(module, &mut body) {
+            tidy(module, &mut body);
+        }
+        module.bodies[func] = body;
+    }
+}
+
+/// What every pass needs done after it has changed something.
+pub fn tidy(module: &Module, body: &mut Body) {
+    promote_vars(body);
+    tidy_blocks(body);
+    remove_dead_code(module, body);
+}
+
+type Pass<'p> = &'p dyn Fn(&Module, &mut Body) -> bool;
+
+impl Optimizer<'_> {
+    fn visit(&mut self, func: FuncId) {
+        match self.progress[func] {
+            Progress::Waiting => {}
+            Progress::Done => return,
+            Progress::Active | Progress::Recursive => {
+                return self.progress[func] = Progress::Recursive;
+            }
+        }
+        self.progress[func] = Progress::Active;
+        let mut body = std::mem::take(&mut self.module.bodies[func]);
+        stacker::maybe_grow(128 << 10, 4 << 20, || self.improve(func, &mut body));
+        self.callees[func].can_be_copied = self.progress[func] == Progress::Active;
+        self.progress[func] = Progress::Done;
+        self.module.bodies[func] = body;
+    }
+
+    fn run(&self, func: FuncId, body: &mut Body, name: &str, pass: Pass) -> bool {
+        let changed = pass(self.module, body);
+        if changed {
+            tidy(self.module, body);
+        }
+        if self.verify
+            && let Err(error) =
+                coroj_ir::verify_function(self.module, func, body, Stage::Coroutines)
+        {
+            panic!(
+                "`{name}` broke the IR: {error}\n{}",
+                coroj_ir::display_body(self.module, func, body)
+            );
+        }
+        changed
+    }
+
+    fn improve(&mut self, func: FuncId, body: &mut Body) {
+        for round in 0..MAX_ROUNDS {
+            let called = body.all_insts().filter_map(|inst| {
+                if let Op::Call(callee) = inst.op { Some(callee) } else { None }
+            });
+            called.collect::<Vec<_>>().into_iter().for_each(|callee| self.visit(callee));
+
+            let callees = &self.callees;
+            let inlined = self.run(func, body, "inline", &|module, body| {
+                inline::inline_calls(module, callees, body)
+            });
+            if inlined || round == 0 {
+                self.simplify(func, body);
+            }
+            let dissolved = self.run(func, body, "objects", &objects::dissolve)
+                | self.run(func, body, "fuse", &|module, body| {
+                    fuse::fuse_coroutines(module, callees, func, body)
+                });
+            if dissolved {
+                self.simplify(func, body);
+            } else if !inlined {
+                break;
+            }
+        }
+    }
+
+    fn simplify(&self, func: FuncId, body: &mut Body) {
+        for _ in 0..MAX_THREADING_ROUNDS {
+            self.run(func, body, "constants", &constants::propagate);
+            if !self.run(func, body, "thread", &thread::thread_jumps) {
+                break;
+            }
+        }
+        if self.run(func, body, "redundancy", &redundancy::remove) {
+            self.run(func, body, "constants", &constants::propagate);
+        }
+        self.run(func, body, "counts", &counts::remove_counts);
+        self.run(func, body, "settles", &checks::remove_settles);
+    }
+
+    /// The passes that are run once, on a body that will not be copied any more.
+    fn finish(&self, func: FuncId, body: &mut Body) {
+        self.run(func, body, "polls", &checks::remove_polls);
+        let narrowed = self.run(func, body, "loads", &loads::forward)
+            | self.run(func, body, "ranges", &ranges::narrow);
+        if narrowed {
+            self.simplify(func, body);
+        }
+        self.run(func, body, "switches", &switches::form);
+        self.run(func, body, "rotate", &thread::rotate_loops);
+        self.run(func, body, "stack_checks", &checks::remove_stack_check);
+        self.run(func, body, "direct_resumes", &webs::mark_known_resumes);
+    }
+}

@@ -7,15 +7,20 @@
 
 use coroj_ir::abi::{self, phase, status};
 use coroj_ir::edit::Builder;
-use coroj_ir::{Access, Body, FuncId, IntCmp, Limit, Module, Op, Protocol, SigId, Signature, Type, Value, Values};
+use coroj_ir::{
+    Access, Body, FuncId, IntCmp, Limit, Module, Op, Protocol, SigId, Signature, Type, Value,
+    Values,
+};
 use rustc_hash::FxHashMap;
 
 use crate::declare;
 
-pub const STATE: Access = Access { ty: Type::I32, offset: abi::STATE, region: coroj_ir::Region::Any };
+pub const STATE: Access =
+    Access { ty: Type::I32, offset: abi::STATE, region: coroj_ir::Region::Any };
 pub const LINK: Access = Access { ty: Type::Ptr, offset: abi::LINK, ..STATE };
 pub const CHILD: Access = Access { offset: abi::CHILD, ..LINK };
-pub const CHILD_STATUS: Access = Access { ty: Type::I64, offset: abi::context::CHILD_STATUS, ..STATE };
+pub const CHILD_STATUS: Access =
+    Access { ty: Type::I64, offset: abi::context::CHILD_STATUS, ..STATE };
 
 pub struct Shared {
     /// The code for the phases in which there is nothing to resume.
@@ -37,7 +42,11 @@ pub fn resume_signature(protocol: &Protocol) -> Signature {
 impl Shared {
     pub fn new(module: &mut Module) -> Self {
         let mut stub = |name: &str, outcome| {
-            let func = declare(module, name.into(), Signature { results: vec![Type::I64], ..Signature::default() });
+            let func = declare(
+                module,
+                name.into(),
+                Signature { results: vec![Type::I64], ..Signature::default() },
+            );
             let body = &mut module.bodies[func];
             let entry = body.add_block(&[]);
             let mut b = Builder::new(body, entry);

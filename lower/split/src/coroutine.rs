@@ -2,11 +2,11 @@
 
 use coroj_frame::{FramePlan, result_offsets};
 use coroj_ir::abi::{self, phase};
-use coroj_ir::analysis::{Cfg, Defs, Uses, region};
+use coroj_ir::analysis::{Cfg, Defs, Uses, only_releases, region};
 use coroj_ir::edit::demote;
 use coroj_ir::{
-    Block, Body, Cleanup, FrameState, FuncId, Inst, Module, Op, Protocol, Refs, Shape, ShapeKind, Signature, Slot, Type,
-    Value, ValueKind, Var,
+    Block, Body, Cleanup, FrameState, FuncId, Inst, Module, Op, Protocol, Refs, Shape, ShapeKind,
+    Signature, Slot, Type, Value, ValueKind, Var,
 };
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::chain::{Shared, resume_signature};
 use crate::declare;
-use crate::destruction::{only_releases, stage_destruction};
+use crate::destruction::stage_destruction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lowering {
@@ -64,13 +64,22 @@ pub struct State {
 impl State {
     /// The state word with which its own code is entered.
     pub fn entry_word(&self) -> u32 {
-        if self.word & phase::MASK == phase::DELEGATING { self.word & !phase::MASK } else { self.word }
+        if self.word & phase::MASK == phase::DELEGATING {
+            self.word & !phase::MASK
+        } else {
+            self.word
+        }
     }
 }
 
 impl Coroutine {
     /// Takes the body out of the module.
-    pub fn prepare(module: &mut Module, shared: &mut Shared, func: FuncId, lowering: Option<Lowering>) -> Self {
+    pub fn prepare(
+        module: &mut Module,
+        shared: &mut Shared,
+        func: FuncId,
+        lowering: Option<Lowering>,
+    ) -> Self {
         let mut body = std::mem::take(&mut module.bodies[func]);
         stage_destruction(module, &mut body);
         let protocol = module.protocol_of(func).clone();
@@ -86,19 +95,34 @@ impl Coroutine {
             let mut state = add_state(module, &body, planned, returned, plan.size);
             state.fresh_child = fresh_child(module, &body, &uses, planned.suspend);
             states.push(state);
-            let recipe = |&value| (value, defs.inst(&body, value).expect("only an instruction is recomputed").clone());
+            let recipe = |&value| {
+                (value, defs.inst(&body, value).expect("only an instruction is recomputed").clone())
+            };
             recipes.extend(planned.recomputed.iter().map(recipe));
         }
 
-        let resumable: Vec<usize> = (0..states.len()).filter(|&state| !matches!(states[state].op, Op::Stage(_))).collect();
-        let lowering = lowering.unwrap_or_else(|| choose_lowering(&body, resumable.iter().map(|&state| plan.states[state].suspend)));
+        let resumable: Vec<usize> =
+            (0..states.len()).filter(|&state| !matches!(states[state].op, Op::Stage(_))).collect();
+        let lowering = lowering.unwrap_or_else(|| {
+            choose_lowering(&body, resumable.iter().map(|&state| plan.states[state].suspend))
+        });
         let name = module.decls[func].name.clone();
         let resumers = match lowering {
             Lowering::Switch => vec![(format!("{name}.resume"), resumable)],
-            Lowering::Continuation => resumable.into_iter().map(|state| (format!("{name}.resume{state}"), vec![state])).collect(),
+            Lowering::Continuation => resumable
+                .into_iter()
+                .map(|state| (format!("{name}.resume{state}"), vec![state]))
+                .collect(),
         };
-        let resumers = resumers.into_iter().map(|(name, states)| (declare(module, name, resume_signature(&protocol)), states)).collect();
-        let destroy = Signature { params: vec![Type::Ptr, Type::I32, Type::I64], results: vec![Type::I64], can_fail: false };
+        let resumers = resumers
+            .into_iter()
+            .map(|(name, states)| (declare(module, name, resume_signature(&protocol)), states))
+            .collect();
+        let destroy = Signature {
+            params: vec![Type::Ptr, Type::I32, Type::I64],
+            results: vec![Type::I64],
+            can_fail: false,
+        };
         let destroy = declare(module, format!("{name}.destroy"), destroy);
         let ramp = &module.decls[func].signature;
         let can_start = plan.slots.is_empty() && !ramp.can_fail;
@@ -106,11 +130,30 @@ impl Coroutine {
         let start = Signature { params: ramp.params.clone(), results, can_fail: false };
         let start = can_start.then(|| declare(module, format!("{name}.start"), start));
 
-        let address = |placed: &coroj_frame::PlacedSlot| (body.intern(Type::Ptr, ValueKind::Slot(placed.slot)), placed.slot, placed.offset);
+        let address = |placed: &coroj_frame::PlacedSlot| {
+            (body.intern(Type::Ptr, ValueKind::Slot(placed.slot)), placed.slot, placed.offset)
+        };
         let slot_addresses = plan.slots.iter().map(address).collect();
-        let crossing = plan.states.iter().flat_map(|state| state.spills.iter().map(|spill| spill.value).chain(state.recomputed.iter().copied()));
+        let crossing = plan.states.iter().flat_map(|state| {
+            state.spills.iter().map(|spill| spill.value).chain(state.recomputed.iter().copied())
+        });
         let vars = demote(&mut body, crossing);
-        let coroutine = Self { func, protocol, body, vars, recipes, plan, slot_addresses, states, state_at, returned, lowering, resumers, destroy, start };
+        let coroutine = Self {
+            func,
+            protocol,
+            body,
+            vars,
+            recipes,
+            plan,
+            slot_addresses,
+            states,
+            state_at,
+            returned,
+            lowering,
+            resumers,
+            destroy,
+            start,
+        };
         coroutine.fill_code_table(module, shared);
         coroutine
     }
@@ -146,14 +189,25 @@ impl Coroutine {
 }
 
 /// Returns the index of the first; see [`abi::ENDED_BIT`].
-fn add_finished_shapes(module: &mut Module, shared: &Shared, protocol: &Protocol, size: u32) -> u32 {
+fn add_finished_shapes(
+    module: &mut Module,
+    shared: &Shared,
+    protocol: &Protocol,
+    size: u32,
+) -> u32 {
     let ended = Shape { kind: ShapeKind::Ended, size, refs: Vec::new(), may_cycle: false };
     if module.shapes.len() % 2 == 1 {
         module.add_shape(ended.clone());
     }
     let results = protocol.result.iter().zip(result_offsets(protocol).0);
-    let refs: Vec<Refs> = results.filter(|(ty, _)| **ty == Type::Ref).map(|(_, offset)| Refs::At(offset)).collect();
-    let returned = module.add_shape(Shape { kind: ShapeKind::Returned, size, may_cycle: !refs.is_empty(), refs });
+    let refs: Vec<Refs> =
+        results.filter(|(ty, _)| **ty == Type::Ref).map(|(_, offset)| Refs::At(offset)).collect();
+    let returned = module.add_shape(Shape {
+        kind: ShapeKind::Returned,
+        size,
+        may_cycle: !refs.is_empty(),
+        refs,
+    });
     module.add_shape(ended);
     module.code.extend([
         (abi::state(returned, phase::FINISHED), shared.returned),
@@ -165,13 +219,20 @@ fn add_finished_shapes(module: &mut Module, shared: &Shared, protocol: &Protocol
     returned
 }
 
-fn add_state(module: &mut Module, body: &Body, planned: &coroj_frame::State, returned: u32, size: u32) -> State {
+fn add_state(
+    module: &mut Module,
+    body: &Body,
+    planned: &coroj_frame::State,
+    returned: u32,
+    size: u32,
+) -> State {
     let Inst { op, site, .. } = body.blocks[planned.suspend].term;
     let owned = planned.spills.iter().filter(|spill| spill.owned);
     let (cleanup, refs): (_, Vec<_>) = match only_releases(body, planned.suspend) {
         Some(released) => {
-            let offsets: FxHashMap<Value, u32> = owned.map(|spill| (spill.value, spill.offset)).collect();
-            (Cleanup::Release, released.iter().map(|value| Refs::At(offsets[value])).collect())
+            let offsets: FxHashMap<Value, u32> =
+                owned.map(|spill| (spill.value, spill.offset)).collect();
+            (Cleanup::Release, released.iter().map(|(value, _)| Refs::At(offsets[value])).collect())
         }
         None => (Cleanup::Code, owned.map(|spill| Refs::At(spill.offset)).collect()),
     };
@@ -185,26 +246,36 @@ fn add_state(module: &mut Module, body: &Body, planned: &coroj_frame::State, ret
     // Whatever has to be closed when it is garbage must be seen by the collector.
     let may_cycle = !refs.is_empty() || phase == phase::DELEGATING || cleanup == Cleanup::Code;
     let shape = module.add_shape(Shape { kind, size, refs, may_cycle });
-    State { op, word: abi::state(shape, phase), has_destroy_code: cleanup == Cleanup::Code, fresh_child: None }
+    State {
+        op,
+        word: abi::state(shape, phase),
+        has_destroy_code: cleanup == Cleanup::Code,
+        fresh_child: None,
+    }
 }
 
 fn fresh_child(module: &Module, body: &Body, uses: &Uses, suspend: Block) -> Option<FuncId> {
     let data = &body.blocks[suspend];
     let creation = data.insts.last().filter(|_| matches!(data.term.op, Op::Delegate(_)))?;
     let handle = data.term.args[0];
-    module.created_by(creation).filter(|_| creation.results[0] == handle && uses.blocks(handle) == [suspend])
+    module
+        .created_by(creation)
+        .filter(|_| creation.results[0] == handle && uses.blocks(handle) == [suspend])
 }
 
 fn choose_lowering(body: &Body, suspends: impl Iterator<Item = Block>) -> Lowering {
     let mut budget = MAX_CONTINUATION_GROWTH * body.size() + FREE_CONTINUATION_GROWTH;
     for suspend in suspends {
-        let resumed = body.blocks[suspend].term.targets.split_last().map_or(&[][..], |(_, resumed)| resumed);
+        let resumed =
+            body.blocks[suspend].term.targets.split_last().map_or(&[][..], |(_, resumed)| resumed);
         let reached = region(body, resumed.iter().copied(), |term| match term.op {
             Op::Delegate(_) => &term.targets[..2],
             op if op.is_suspend() => &[],
             _ => &term.targets,
         });
-        match budget.checked_sub(reached.iter().map(|&block| body.blocks[block].insts.len() + 1).sum()) {
+        match budget
+            .checked_sub(reached.iter().map(|&block| body.blocks[block].insts.len() + 1).sum())
+        {
             Some(left) => budget = left,
             None => return Lowering::Switch,
         }

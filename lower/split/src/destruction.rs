@@ -5,44 +5,15 @@
 //! coroutine is a suspend: the runtime does it from its work list and then continues this one, so
 //! chains of any length are destroyed in order without recursion.
 
-use coroj_ir::analysis::region;
+use coroj_ir::analysis::{only_releases, region};
 use coroj_ir::edit::{Builder, Copier, remove_dead_code, tidy_blocks};
-use coroj_ir::{Block, Body, Inst, IntCmp, Module, Op, Staged, Type, Value};
-use rustc_hash::FxHashMap;
-
-/// What destroying the state releases, in order, if it does nothing else.
-pub fn only_releases(body: &Body, suspend: Block) -> Option<Vec<Value>> {
-    if matches!(body.blocks[suspend].term.op, Op::Stage(_)) {
-        return None;
-    }
-    let mut arguments = FxHashMap::<Value, Value>::default();
-    let mut released = Vec::new();
-    let mut block = body.blocks[suspend].term.destroyed();
-    for _ in 0..body.blocks.len() {
-        let data = &body.blocks[block];
-        let resolve = |value: &Value| arguments.get(value).copied().unwrap_or(*value);
-        for inst in &data.insts {
-            match inst.op {
-                Op::Release(_) => released.extend(Some(resolve(&inst.args[0])).filter(|&value| body.is_computed(value))),
-                Op::Trace => {}
-                _ => return None,
-            }
-        }
-        match data.term.op {
-            Op::Fail => return Some(released),
-            Op::Jump => block = data.term.targets[0],
-            _ => return None,
-        }
-        let args: Vec<Value> = data.term.args.iter().map(resolve).collect();
-        arguments.extend(body.blocks[block].params.iter().copied().zip(args));
-    }
-    None
-}
+use coroj_ir::{Block, Body, Inst, IntCmp, Module, Op, Staged, Type};
 
 /// Gives the states that need code for their destruction a staged copy of it. The frame has to be
 /// planned afterwards, as each stage is a state.
 pub fn stage_destruction(module: &Module, body: &mut Body) {
-    let suspends: Vec<Block> = body.suspends().filter(|&suspend| only_releases(body, suspend).is_none()).collect();
+    let suspends: Vec<Block> =
+        body.suspends().filter(|&suspend| only_releases(body, suspend).is_none()).collect();
     if suspends.is_empty() {
         return;
     }
@@ -57,7 +28,10 @@ pub fn stage_destruction(module: &Module, body: &mut Body) {
         let has_child = matches!(term.op, Op::Delegate(_));
         *term.targets.last_mut().expect("a suspend has a destroy edge") = copy;
         if !has_child {
-            copier.map_value(original.blocks[destroyed(suspend)].params[0], body.constant(Type::I64, 0));
+            copier.map_value(
+                original.blocks[destroyed(suspend)].params[0],
+                body.constant(Type::I64, 0),
+            );
         }
     }
     copier.copy(body, |_, _, _, term| Some(term));

@@ -5,8 +5,8 @@ use coroj_frame::{FRAME_ALIGN, result_offsets};
 use coroj_ir::abi::{self, destroy_step, phase, status};
 use coroj_ir::edit::{Builder, Copier, promote_vars};
 use coroj_ir::{
-    Access, Block, Body, CoroutineKind, Counted, FuncId, Inst, IntCmp, Limit, Module, Op, Protocol, Staged, Type, Value,
-    Values,
+    Access, Block, Body, CoroutineKind, Counted, FuncId, Inst, IntCmp, Limit, Module, Op, Protocol,
+    Staged, Type, Value, Values,
 };
 use rustc_hash::FxHashSet;
 
@@ -36,11 +36,19 @@ struct Emitter<'a> {
     loaded: Vec<(Value, Access)>,
 }
 
-pub fn all_but_start(module: &mut Module, all: &Coroutines, coroutine: &Coroutine, options: Options) {
-    let mut emit = |func, role, states: &[usize]| emit(module, all, coroutine, options, func, role, states);
+pub fn all_but_start(
+    module: &mut Module,
+    all: &Coroutines,
+    coroutine: &Coroutine,
+    options: Options,
+) {
+    let mut emit =
+        |func, role, states: &[usize]| emit(module, all, coroutine, options, func, role, states);
     emit(coroutine.func, Role::Ramp, &[]);
     coroutine.resumers.iter().for_each(|(func, states)| emit(*func, Role::Resume, states));
-    let with_code: Vec<usize> = (0..coroutine.states.len()).filter(|&state| coroutine.states[state].has_destroy_code).collect();
+    let with_code: Vec<usize> = (0..coroutine.states.len())
+        .filter(|&state| coroutine.states[state].has_destroy_code)
+        .collect();
     if !with_code.is_empty() {
         emit(coroutine.destroy, Role::Destroy, &with_code);
     }
@@ -52,14 +60,31 @@ pub fn start(module: &mut Module, all: &Coroutines, coroutine: &Coroutine, optio
     }
 }
 
-fn emit(module: &mut Module, all: &Coroutines, coroutine: &Coroutine, options: Options, func: FuncId, role: Role, states: &[usize]) {
+fn emit(
+    module: &mut Module,
+    all: &Coroutines,
+    coroutine: &Coroutine,
+    options: Options,
+    func: FuncId,
+    role: Role,
+    states: &[usize],
+) {
     let signature = module.decls[func].signature.clone();
     let mut body = Body::default();
     let entry = body.add_block(&signature.params);
     let b = &mut Builder::new(&mut body, entry);
     let params = b.enter(entry);
     let copier = &mut Copier::new(&coroutine.body);
-    let mut this = Emitter { module, all, coroutine, options, role, results: signature.results, frame: None, loaded: Vec::new() };
+    let mut this = Emitter {
+        module,
+        all,
+        coroutine,
+        options,
+        role,
+        results: signature.results,
+        frame: None,
+        loaded: Vec::new(),
+    };
     let entries = match role {
         Role::Ramp | Role::Start => {
             this.frame = (role == Role::Ramp).then(|| this.allocate(b, this.state_before_begin()));
@@ -92,7 +117,8 @@ impl Emitter<'_> {
 
     fn allocate(&self, b: &mut Builder, state: u32) -> Value {
         if self.options.count_frames {
-            let (counter, context) = (Access::any(Type::I64, abi::context::FRAMES_ALLOCATED), b.context());
+            let (counter, context) =
+                (Access::any(Type::I64, abi::context::FRAMES_ALLOCATED), b.context());
             let count = b.load(counter, context);
             let count = b.binary_const(Op::Add, count, 1);
             b.store(counter, context, count);
@@ -121,7 +147,11 @@ impl Emitter<'_> {
             let mut place = b.binary_const(Op::Add, self.frame(), offset.into());
             let align = self.coroutine.body.slots[slot].align;
             if align > FRAME_ALIGN {
-                let number = b.value(Op::Convert(coroj_ir::Convert::Int { signed: false }), &[place], Type::I64);
+                let number = b.value(
+                    Op::Convert(coroj_ir::Convert::Int { signed: false }),
+                    &[place],
+                    Type::I64,
+                );
                 let zero = b.word(0);
                 let negated = b.binary(Op::Sub, zero, number);
                 let padding = b.binary_const(Op::And, negated, (align - 1).into());
@@ -133,7 +163,13 @@ impl Emitter<'_> {
 
     /// Fills the entry block. Returns an empty block that each state begins with, and whether that
     /// one continues a delegation.
-    fn enter_states(&mut self, b: &mut Builder, copier: &mut Copier, states: &[usize], params: &[Value]) -> Vec<(Block, bool)> {
+    fn enter_states(
+        &mut self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        states: &[usize],
+        params: &[Value],
+    ) -> Vec<(Block, bool)> {
         let (coroutine, frame) = (self.coroutine, self.frame());
         let words = states.iter().map(|&state| i64::from(coroutine.states[state].entry_word()));
         let blocks = if self.role == Role::Destroy {
@@ -164,7 +200,15 @@ impl Emitter<'_> {
                     let context = b.context();
                     let (outcome, handle) = (b.load(CHILD_STATUS, context), b.load(CHILD, frame));
                     let protocol = self.module.protocols[child].clone();
-                    self.child_finished(b, copier, term, &protocol, coroutine.states[state].fresh_child, handle, outcome);
+                    self.child_finished(
+                        b,
+                        copier,
+                        term,
+                        &protocol,
+                        coroutine.states[state].fresh_child,
+                        handle,
+                        outcome,
+                    );
                     continue;
                 }
                 Op::Yield => (term.targets[0], &params[1..]),
@@ -198,7 +242,8 @@ impl Emitter<'_> {
             }
             pending.pop();
             if missing.remove(&value) {
-                let args: Values = recipe.args.iter().map(|&arg| self.current(b, copier, arg)).collect();
+                let args: Values =
+                    recipe.args.iter().map(|&arg| self.current(b, copier, arg)).collect();
                 let result = b.value(recipe.op, &args, coroutine.body.ty(value));
                 let var = copier.var(b.body, coroutine.var(value));
                 b.set(var, result);
@@ -217,14 +262,20 @@ impl Emitter<'_> {
 
     /// The frame in which to suspend at the end of `block`.
     fn frame_for(&self, b: &mut Builder, block: Block) -> Value {
-        self.frame.unwrap_or_else(|| self.allocate(b, self.coroutine.states[self.coroutine.state_at[block]].word))
+        self.frame.unwrap_or_else(|| {
+            self.allocate(b, self.coroutine.states[self.coroutine.state_at[block]].word)
+        })
     }
 
     fn save(&self, b: &mut Builder, copier: &mut Copier, block: Block, frame: Value) {
         let state = self.coroutine.state_at[block];
         for spill in &self.coroutine.plan.states[state].spills {
             let value = self.current(b, copier, spill.value);
-            b.store(Access::any(self.coroutine.body.ty(spill.value), spill.offset as i32), frame, value);
+            b.store(
+                Access::any(self.coroutine.body.ty(spill.value), spill.offset as i32),
+                frame,
+                value,
+            );
         }
         if self.role != Role::Start {
             self.set_state(b, frame, self.coroutine.states[state].word);
@@ -237,14 +288,27 @@ impl Emitter<'_> {
         return_padded(b, &[first, yielded].concat(), &self.results);
     }
 
-    fn suspend(&self, b: &mut Builder, copier: &mut Copier, block: Block, outcome: u64, yielded: &[Value]) {
+    fn suspend(
+        &self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        block: Block,
+        outcome: u64,
+        yielded: &[Value],
+    ) {
         let frame = self.frame_for(b, block);
         self.save(b, copier, block, frame);
         let outcome = b.word(outcome);
         self.return_suspended(b, outcome, frame, yielded);
     }
 
-    fn finish_block(&mut self, copier: &mut Copier, b: &mut Builder, block: Block, term: Inst) -> Option<Inst> {
+    fn finish_block(
+        &mut self,
+        copier: &mut Copier,
+        b: &mut Builder,
+        block: Block,
+        term: Inst,
+    ) -> Option<Inst> {
         let coroutine = self.coroutine;
         match (term.op, self.role) {
             (Op::Begin, Role::Ramp) => {
@@ -262,10 +326,16 @@ impl Emitter<'_> {
             (Op::Stage(staged), _) => {
                 let context = b.context();
                 b.store(Access::any(Type::Ptr, abi::context::STAGED), context, term.args[0]);
-                let step = if staged == Staged::Release { destroy_step::RELEASE } else { destroy_step::CLOSE };
+                let step = if staged == Staged::Release {
+                    destroy_step::RELEASE
+                } else {
+                    destroy_step::CLOSE
+                };
                 self.suspend(b, copier, block, step, &[]);
             }
-            (Op::Delegate(child), _) => self.delegate(b, copier, block, &term, &self.module.protocols[child].clone()),
+            (Op::Delegate(child), _) => {
+                self.delegate(b, copier, block, &term, &self.module.protocols[child].clone())
+            }
 
             (Op::Return, Role::Start) => {
                 let mut values = Values::from_slice(&[b.word(status::RETURNED), b.null()]);
@@ -273,7 +343,8 @@ impl Emitter<'_> {
                 b.terminate(Op::Return, &[&values[..], &term.args].concat(), &[]);
             }
             (Op::Return, _) => {
-                let places = coroutine.protocol.result.iter().zip(result_offsets(&coroutine.protocol).0);
+                let places =
+                    coroutine.protocol.result.iter().zip(result_offsets(&coroutine.protocol).0);
                 for ((&ty, offset), &value) in places.zip(&term.args) {
                     b.store(Access::any(ty, offset as i32), self.frame(), value);
                 }
@@ -287,7 +358,11 @@ impl Emitter<'_> {
             }
             (Op::Fail, role) => {
                 if role == Role::Resume {
-                    self.set_state(b, self.frame(), abi::state(coroutine.returned + 1, phase::FINISHED));
+                    self.set_state(
+                        b,
+                        self.frame(),
+                        abi::state(coroutine.returned + 1, phase::FINISHED),
+                    );
                 }
                 return_padded(b, &term.args, &self.results);
             }
@@ -297,18 +372,30 @@ impl Emitter<'_> {
     }
 
     /// Runs the child on the native stack, and links it to this frame only if it suspends.
-    fn delegate(&mut self, b: &mut Builder, copier: &mut Copier, block: Block, term: &Inst, child: &Protocol) {
+    fn delegate(
+        &mut self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        block: Block,
+        term: &Inst,
+        child: &Protocol,
+    ) {
         let fresh = self.coroutine.states[self.coroutine.state_at[block]].fresh_child;
         let suspended = b.block(&[&[Type::I64, Type::Ptr], &child.yielded[..]].concat());
         if let Some(start) = fresh.and_then(|child| self.all[&child].start) {
             let creation = b.body.blocks[b.block].insts.pop().expect("the child is created last");
-            let outcome = b.inst(Op::Call(start), &creation.args, &self.module.decls[start].signature.results);
+            let outcome = b.inst(
+                Op::Call(start),
+                &creation.args,
+                &self.module.decls[start].signature.results,
+            );
             let (on_suspend, results) = outcome.split_at(2 + child.yielded.len());
             let has_returned = b.cmp_const(IntCmp::Eq, outcome[0], status::RETURNED as i64);
             let (other, returned) = (b.branch(has_returned), copier.block(b.body, term.targets[0]));
             b.jump(returned, results);
             let is_suspended = chain::is_suspended(b.at(other), outcome[0]);
-            let (has_failed, failed) = (b.expect(is_suspended), copier.block(b.body, term.targets[1]));
+            let (has_failed, failed) =
+                (b.expect(is_suspended), copier.block(b.body, term.targets[1]));
             b.jump(suspended, on_suspend);
             b.at(has_failed).jump(failed, &outcome[..1]);
         } else {
@@ -334,10 +421,20 @@ impl Emitter<'_> {
     }
 
     /// A child that cannot be resumed goes to `call` after all, to be told why.
-    fn link_without_running(&self, b: &mut Builder, child: &Protocol, handle: Value, suspended: Block, call: Block) {
+    fn link_without_running(
+        &self,
+        b: &mut Builder,
+        child: &Protocol,
+        handle: Value,
+        suspended: Block,
+        call: Block,
+    ) {
         let state = b.load(STATE, handle);
         let current = b.binary_const(Op::And, state, phase::MASK.into());
-        let (unresumable, resumable) = b.switch(current, [phase::SUSPENDED, phase::DELEGATING, phase::UNSTARTED].map(i64::from));
+        let (unresumable, resumable) = b.switch(
+            current,
+            [phase::SUSPENDED, phase::DELEGATING, phase::UNSTARTED].map(i64::from),
+        );
         b.at(unresumable).jump(call, &[]);
         let mut args = Values::from_slice(&[b.word(status::AGAIN), handle]);
         args.extend(child.yielded.iter().map(|&ty| b.body.undef(ty)));
@@ -346,7 +443,16 @@ impl Emitter<'_> {
 
     /// Takes the result or the error of a child that is not suspended, and lets the child go.
     #[expect(clippy::too_many_arguments, reason = "each is one fact about the delegation")]
-    fn child_finished(&self, b: &mut Builder, copier: &mut Copier, term: &Inst, child: &Protocol, fresh: Option<FuncId>, handle: Value, outcome: Value) {
+    fn child_finished(
+        &self,
+        b: &mut Builder,
+        copier: &mut Copier,
+        term: &Inst,
+        child: &Protocol,
+        fresh: Option<FuncId>,
+        handle: Value,
+        outcome: Value,
+    ) {
         let has_returned = b.cmp_const(IntCmp::Eq, outcome, status::RETURNED as i64);
         let has_failed = b.expect(has_returned);
         let results = if let Some(fresh) = fresh {
@@ -371,13 +477,21 @@ impl Emitter<'_> {
 
     /// Adds the stack check and the "running" mark to a resume function, where it needs them.
     fn guard(&self, body: &mut Body, entries: &[(Block, bool)]) {
-        let makes_calls = body.all_insts().any(|inst| inst.op.runs_script() && !matches!(inst.op, Op::Release(_) | Op::TailDispatch(_)));
-        let observable: Vec<Block> = body.blocks.keys().filter(|&block| body.blocks[block].all().any(may_be_observed)).collect();
+        let makes_calls = body.all_insts().any(|inst| {
+            inst.op.runs_script() && !matches!(inst.op, Op::Release(_) | Op::TailDispatch(_))
+        });
+        let observable: Vec<Block> = body
+            .blocks
+            .keys()
+            .filter(|&block| body.blocks[block].all().any(may_be_observed))
+            .collect();
         let marks_on_entry = observable.iter().any(|&block| !body.blocks[block].cold);
         let running = body.constant(Type::I32, self.running().into());
         let mark = Inst::new(Op::Store(STATE), &[self.frame(), running], &[], Default::default());
         if !marks_on_entry {
-            observable.into_iter().for_each(|block| body.blocks[block].insts.insert(0, mark.clone()));
+            observable
+                .into_iter()
+                .for_each(|block| body.blocks[block].insts.insert(0, mark.clone()));
         }
         for &(entry, continues_delegation) in entries {
             let jump = std::mem::take(&mut body.blocks[entry].term);
@@ -401,5 +515,6 @@ impl Emitter<'_> {
 
 /// Whether other code, the collector included, could look at the frame during `inst`.
 fn may_be_observed(inst: &Inst) -> bool {
-    !matches!(inst.op, Op::TailDispatch(_)) && (inst.op.runs_script() || matches!(inst.op, Op::Builtin(_) | Op::Alloc(_)))
+    !matches!(inst.op, Op::TailDispatch(_))
+        && (inst.op.runs_script() || matches!(inst.op, Op::Builtin(_) | Op::Alloc(_)))
 }

@@ -3,7 +3,10 @@
 use coroj_frame::result_offsets;
 use coroj_ir::abi::{self, phase, status};
 use coroj_ir::edit::Builder;
-use coroj_ir::{Access, Body, Builtin, Counted, FuncId, Inst, IntCmp, Module, Op, Phase, Protocol, Type, Value, Values};
+use coroj_ir::{
+    Access, Body, Builtin, Counted, FuncId, Inst, IntCmp, Module, Op, Phase, Protocol, Type, Value,
+    Values,
+};
 use rustc_hash::FxHashSet;
 
 use crate::chain::{STATE, resume_signature, set_held};
@@ -16,7 +19,12 @@ pub fn directly_resumed(module: &Module) -> FxHashSet<FuncId> {
 }
 
 pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
-    let on_handle = |inst: &Inst| matches!(inst.op, Op::Is(_) | Op::Result { .. } | Op::Hold(_) | Op::Resume { .. } | Op::Close);
+    let on_handle = |inst: &Inst| {
+        matches!(
+            inst.op,
+            Op::Is(_) | Op::Result { .. } | Op::Hold(_) | Op::Resume { .. } | Op::Close
+        )
+    };
     body.rewrite(on_handle, |b, inst| {
         let handle = inst.args[0];
         let results = match inst.op {
@@ -27,7 +35,9 @@ pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
                 Values::new()
             }
             Op::Resume { protocol, known } => {
-                let known = known.and_then(|func| coroutines.get(&func)).filter(|known| known.lowering == Lowering::Switch);
+                let known = known
+                    .and_then(|func| coroutines.get(&func))
+                    .filter(|known| known.lowering == Lowering::Switch);
                 let protocol = module.protocols[protocol].clone();
                 resume(b, module, &protocol, known.map(|known| known.resumers[0].0), &inst);
                 Values::new()
@@ -64,24 +74,53 @@ pub fn result(b: &mut Builder, protocol: &Protocol, handle: Value, take: bool) -
         b.store(STATE, handle, ended);
         return results;
     }
-    results.into_iter().map(|value| if b.body.ty(value) == Type::Ref { b.retain(Counted::UNKNOWN, value) } else { value }).collect()
+    results
+        .into_iter()
+        .map(
+            |value| {
+                if b.body.ty(value) == Type::Ref {
+                    b.retain(Counted::UNKNOWN, value)
+                } else {
+                    value
+                }
+            },
+        )
+        .collect()
 }
 
 /// Calls whatever the state of `handle` selects. Gives the status, and then what it yielded.
-pub fn dispatch(b: &mut Builder, module: &mut Module, protocol: &Protocol, handle: Value, sent: &[Value]) -> Values {
+pub fn dispatch(
+    b: &mut Builder,
+    module: &mut Module,
+    protocol: &Protocol,
+    handle: Value,
+    sent: &[Value],
+) -> Values {
     let signature = resume_signature(protocol);
     let args = [&[b.load(STATE, handle), handle], sent].concat();
     let results = signature.results.clone();
     b.inst(Op::Dispatch(module.intern_signature(signature)), &args, &results)
 }
 
-fn resume(b: &mut Builder, module: &mut Module, protocol: &Protocol, direct: Option<FuncId>, inst: &Inst) {
-    let [yielded, waiting, finished, failed] = inst.targets[..] else { unreachable!("a resume has four edges") };
+fn resume(
+    b: &mut Builder,
+    module: &mut Module,
+    protocol: &Protocol,
+    direct: Option<FuncId>,
+    inst: &Inst,
+) {
+    let [yielded, waiting, finished, failed] = inst.targets[..] else {
+        unreachable!("a resume has four edges")
+    };
     let (handle, call) = (inst.args[0], b.block(&protocol.sent));
     b.jump(call, &inst.args[1..]);
     let sent = b.enter(call);
     let outcome = match direct {
-        Some(func) => b.inst(Op::Call(func), &[&[handle], &sent[..]].concat(), &resume_signature(protocol).results),
+        Some(func) => b.inst(
+            Op::Call(func),
+            &[&[handle], &sent[..]].concat(),
+            &resume_signature(protocol).results,
+        ),
         None => dispatch(b, module, protocol, handle, &sent),
     };
     let go_if = |b: &mut Builder, cmp, constant: u64, target, args: &[Value]| {

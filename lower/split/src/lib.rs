@@ -43,8 +43,11 @@ pub fn split(module: &mut Module, options: Options) {
     let directly_resumed = handles::directly_resumed(module);
     let mut shared = Shared::new(module);
     let mut coroutines = Coroutines::new();
-    for func in module.defined().filter(|&func| module.decls[func].coroutine.is_some()).collect::<Vec<_>>() {
-        let lowering = options.lowering.or(directly_resumed.contains(&func).then_some(Lowering::Switch));
+    for func in
+        module.defined().filter(|&func| module.decls[func].coroutine.is_some()).collect::<Vec<_>>()
+    {
+        let lowering =
+            options.lowering.or(directly_resumed.contains(&func).then_some(Lowering::Switch));
         coroutines.insert(func, Coroutine::prepare(module, &mut shared, func, lowering));
     }
     for coroutine in coroutines.values() {

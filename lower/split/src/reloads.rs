@@ -26,26 +26,40 @@ pub fn use_frame_copies(body: &mut Body, frame: Value, loaded: &[(Value, Access)
         let mut reloaded = FxHashMap::default();
         let mut data = std::mem::take(&mut body.blocks[block]);
         data.insts.retain(|inst| match inst.op {
-            Op::Store(access) => inst.args[0] != frame || origins[inst.args[1]] != Origin::Frame(borrowing(access)),
+            Op::Store(access) => {
+                inst.args[0] != frame || origins[inst.args[1]] != Origin::Frame(borrowing(access))
+            }
             _ => true,
         });
         // Each is loaded at its first use, or else before anything is stored over it.
         let old = std::mem::take(&mut data.insts);
-        let first_store = old.iter().position(|inst| matches!(inst.op, Op::Store(_)) && inst.args[0] == frame);
+        let first_store =
+            old.iter().position(|inst| matches!(inst.op, Op::Store(_)) && inst.args[0] == frame);
         let mut late = Vec::new();
-        for (index, mut inst) in old.into_iter().chain([std::mem::take(&mut data.term)]).enumerate() {
+        for (index, mut inst) in old.into_iter().chain([std::mem::take(&mut data.term)]).enumerate()
+        {
             for arg in &mut inst.args {
                 let Origin::Frame(access) = origins[*arg] else { continue };
                 *arg = *reloaded.entry(*arg).or_insert_with(|| {
                     let value = body.add_value(access.ty);
-                    data.insts.push(coroj_ir::Inst::new(Op::Load(access), &[frame], &[value], inst.site));
+                    data.insts.push(coroj_ir::Inst::new(
+                        Op::Load(access),
+                        &[frame],
+                        &[value],
+                        inst.site,
+                    ));
                     value
                 });
             }
             if inst.op.runs_script() && first_store.is_none_or(|first| index < first) {
                 reloaded.clear();
             }
-            if first_store.is_some_and(|first| index >= first) { &mut late } else { &mut data.insts }.push(inst);
+            if first_store.is_some_and(|first| index >= first) {
+                &mut late
+            } else {
+                &mut data.insts
+            }
+            .push(inst);
         }
         data.insts.append(&mut late);
         data.term = data.insts.pop().expect("the terminator was added last");
@@ -59,7 +73,9 @@ fn borrowing(access: Access) -> Access {
 
 fn origins(body: &Body, cfg: &Cfg, loaded: &[(Value, Access)]) -> SecondaryMap<Value, Origin> {
     let mut origins = SecondaryMap::new();
-    let jumps = || cfg.order.iter().map(|&block| &body.blocks[block].term).filter(|term| term.op == Op::Jump);
+    let jumps = || {
+        cfg.order.iter().map(|&block| &body.blocks[block].term).filter(|term| term.op == Op::Jump)
+    };
     for jump in jumps() {
         body.blocks[jump.targets[0]].params.iter().for_each(|&param| origins[param] = Origin::Open);
     }

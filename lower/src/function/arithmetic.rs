@@ -114,7 +114,11 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn convert(&mut self, how: Convert, value: Value, to: Type) -> Value {
-        if self.b.body.ty(value) == to { value } else { self.b.value(Op::Convert(how), &[value], to) }
+        if self.b.body.ty(value) == to {
+            value
+        } else {
+            self.b.value(Op::Convert(how), &[value], to)
+        }
     }
 
     pub fn cast(&mut self, value: Value, from: Ty, to: Ty) -> Value {

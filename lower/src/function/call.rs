@@ -11,7 +11,10 @@ use crate::unit::Role;
 
 impl Lowerer<'_, '_> {
     pub fn arguments(&mut self, args: &[ExprId]) -> Vec<Val> {
-        args.iter().enumerate().map(|(index, &arg)| self.argument_before(arg, &args[index + 1..])).collect()
+        args.iter()
+            .enumerate()
+            .map(|(index, &arg)| self.argument_before(arg, &args[index + 1..]))
+            .collect()
     }
 
     /// A mutable array is lent rather than copied where nothing can change it meanwhile.
@@ -36,7 +39,11 @@ impl Lowerer<'_, '_> {
     pub fn call_builtin(&mut self, name: &str, args: &[Value], results: &[Type]) -> Values {
         let builtin = Builtin::named(name);
         let op = Op::Builtin(builtin);
-        if builtin.can_fail { self.invoke(op, args, results) } else { self.b.inst(op, args, results) }
+        if builtin.can_fail {
+            self.invoke(op, args, results)
+        } else {
+            self.b.inst(op, args, results)
+        }
     }
 
     pub fn call(&mut self, source: tree::FuncId, args: Vec<Val>) -> Val {
@@ -99,7 +106,13 @@ impl Lowerer<'_, '_> {
         self.create(source, parts, Vec::new())
     }
 
-    pub fn closure(&mut self, ty: Ty, source: tree::FuncId, role: Role, captures: &[LocalId]) -> Val {
+    pub fn closure(
+        &mut self,
+        ty: Ty,
+        source: tree::FuncId,
+        role: Role,
+        captures: &[LocalId],
+    ) -> Val {
         let record = self.unit.closure_record(source, role);
         if captures.is_empty() {
             return Val::scalar(ty, self.static_address(Static::Object(record.state)));
@@ -111,7 +124,9 @@ impl Lowerer<'_, '_> {
                     let cell = self.retain_cell(local, cell);
                     self.b.store(Access::new(Type::Ref, offset, Region::Fixed), closure[0], cell);
                 }
-                Binding::Value(val) => self.store(Address { base: closure[0], offset, region: Region::Fixed }, val),
+                Binding::Value(val) => {
+                    self.store(Address { base: closure[0], offset, region: Region::Fixed }, val)
+                }
                 _ => unreachable!("a captured variable is immutable or in a cell"),
             }
         }

@@ -57,8 +57,15 @@ impl Lowerer<'_, '_> {
     pub fn push(&mut self, action: Action) -> EntryId {
         self.entries_made += 1;
         let id = EntryId(self.entries_made);
-        let diverts_errors = matches!(action, Action::Catch(_)) || self.stack.last().is_some_and(|top| top.diverts_errors);
-        self.stack.push(Entry { id, action, exits: SmallVec::new(), diverts_errors, outlives_tasks: false });
+        let diverts_errors = matches!(action, Action::Catch(_))
+            || self.stack.last().is_some_and(|top| top.diverts_errors);
+        self.stack.push(Entry {
+            id,
+            action,
+            exits: SmallVec::new(),
+            diverts_errors,
+            outlives_tasks: false,
+        });
         id
     }
 
@@ -68,7 +75,8 @@ impl Lowerer<'_, '_> {
 
     /// Removes a temporary's entry, handing its counts to the caller.
     pub fn remove_entry(&mut self, id: EntryId) -> Counts {
-        let index = self.stack.iter().rposition(|entry| entry.id == id).expect("a temporary is moved once");
+        let index =
+            self.stack.iter().rposition(|entry| entry.id == id).expect("a temporary is moved once");
         self.forget_exits(index);
         match self.stack.remove(index).action {
             Action::Release(counts) => counts,
@@ -103,7 +111,9 @@ impl Lowerer<'_, '_> {
         if staying > 0 {
             let diverts_errors = depth > 0 && self.stack[depth - 1].diverts_errors;
             self.stack[depth..].rotate_right(staying);
-            self.stack[depth..depth + staying].iter_mut().for_each(|entry| entry.diverts_errors = diverts_errors);
+            self.stack[depth..depth + staying]
+                .iter_mut()
+                .for_each(|entry| entry.diverts_errors = diverts_errors);
             self.forget_exits(depth);
         }
         while self.stack.len() > depth + staying
@@ -189,7 +199,12 @@ impl Lowerer<'_, '_> {
         self.unwind_in(block, target, |this| this.b.body.blocks[block].params[0]);
     }
 
-    pub fn unwind_in(&mut self, block: Block, target: Target, error: impl FnOnce(&mut Self) -> Value) {
+    pub fn unwind_in(
+        &mut self,
+        block: Block,
+        target: Target,
+        error: impl FnOnce(&mut Self) -> Value,
+    ) {
         let resumed = std::mem::replace(&mut self.b.block, block);
         self.b.body.blocks[block].cold = true;
         let error = error(self);
@@ -206,7 +221,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn poll(&mut self) {
-        let (_, stopped) = self.b.attempt(Op::Poll, &[], &[], &[]);
+        let (_, stopped) = self.b.attempt(Op::Poll { optional: true }, &[], &[], &[]);
         self.raise_fixed_in(stopped, abi::error::HALTED);
     }
 
@@ -223,7 +238,11 @@ impl Lowerer<'_, '_> {
         let mut depth = self.stack.len();
         let mut next = loop {
             if depth == floor {
-                break self.destinations.get(&target).map(|to| to.block).unwrap_or_else(|| self.failure_block());
+                break self
+                    .destinations
+                    .get(&target)
+                    .map(|to| to.block)
+                    .unwrap_or_else(|| self.failure_block());
             }
             let entry = &self.stack[depth - 1];
             if target == Target::Error && !entry.diverts_errors {
@@ -256,7 +275,8 @@ impl Lowerer<'_, '_> {
     fn exit_step(&mut self, index: usize, target: Target, next: Block) -> Block {
         let Entry { ref action, outlives_tasks, .. } = self.stack[index];
         let (action, cancels_tasks) = (action.clone(), outlives_tasks && target == Target::Error);
-        let is_empty = matches!(&action, Action::Catch(_)) || matches!(&action, Action::Release(counts) if counts.is_empty());
+        let is_empty = matches!(&action, Action::Catch(_))
+            || matches!(&action, Action::Release(counts) if counts.is_empty());
         if is_empty && !cancels_tasks {
             return next;
         }
@@ -272,7 +292,12 @@ impl Lowerer<'_, '_> {
         let (error, site) = (params[0], params[1]);
         match action {
             _ if cancels_tasks => {
-                let (_, failed) = self.b.attempt(Op::Builtin(coroj_ir::Builtin::named("cancel_other_tasks")), &[], &[], &[Type::I64]);
+                let (_, failed) = self.b.attempt(
+                    Op::Builtin(coroj_ir::Builtin::named("cancel_other_tasks")),
+                    &[],
+                    &[],
+                    &[Type::I64],
+                );
                 self.replace_error_in(failed, error, site, next);
             }
             Action::With(generator, _) => {
@@ -280,7 +305,7 @@ impl Lowerer<'_, '_> {
                 self.replace_error_in(failed, error, site, next);
             }
             Action::Defer(body) => {
-                let (_, stopping) = self.b.attempt(Op::Poll, &[], &[], &[]);
+                let (_, stopping) = self.b.attempt(Op::Poll { optional: false }, &[], &[], &[]);
                 let running = std::mem::replace(&mut self.b.block, stopping);
                 self.b.jump(next, &[error, site]);
                 let error = self.b.at(running).builtin("take_postponed", &[error])[0];
@@ -323,7 +348,11 @@ impl Lowerer<'_, '_> {
         }
         let block = self.unwinding_block();
         let params = self.b.enter(block);
-        let error = if self.function.user { self.b.value(Op::Trace, &params, Type::I64) } else { params[0] };
+        let error = if self.function.user {
+            self.b.value(Op::Trace, &params, Type::I64)
+        } else {
+            params[0]
+        };
         self.b.terminate(Op::Fail, &[error], &[]);
         *self.failure.insert(block)
     }

@@ -60,8 +60,10 @@ impl Lowerer<'_, '_> {
     fn open_destination(&mut self, target: Target, ty: Option<Ty>) -> Destination {
         let types = ty.map_or(Vec::new(), |ty| self.unit.wire_types(ty, usize::MAX));
         let vars: Vars = types.into_iter().map(|ty| self.b.body.add_var(ty)).collect();
-        let counted = Counted { nullable: true, inert: ty.is_none_or(|ty| self.unit.layouts.is_inert(ty)) };
-        let references: Vars = vars.iter().copied().filter(|&var| self.b.body.vars[var].0 == Type::Ref).collect();
+        let counted =
+            Counted { nullable: true, inert: ty.is_none_or(|ty| self.unit.layouts.is_inert(ty)) };
+        let references: Vars =
+            vars.iter().copied().filter(|&var| self.b.body.vars[var].0 == Type::Ref).collect();
         references.iter().for_each(|&var| self.b.set_const(var, 0));
         self.push(Action::Pending(references.into_iter().map(|var| (var, counted)).collect()));
         let destination = Destination { block: self.b.block(&[]), depth: self.stack.len(), vars };
@@ -78,7 +80,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn open_return(&mut self, ty: Ty) {
-        let (destination, resumed) = (self.open_destination(Target::Return, Some(ty)), self.b.block);
+        let (destination, resumed) =
+            (self.open_destination(Target::Return, Some(ty)), self.b.block);
         let results = self.b.at(destination.block).get_all(&destination.vars);
         self.b.terminate(Op::Return, &results, &[]);
         self.b.block = resumed;
@@ -132,8 +135,15 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub fn block(&mut self, ty: Ty, label: Option<Label>, stmts: &[Stmt], tail: Option<ExprId>) -> Val {
-        let destination = label.map(|label| (label, self.open_destination(Target::Break(label), Some(ty))));
+    pub fn block(
+        &mut self,
+        ty: Ty,
+        label: Option<Label>,
+        stmts: &[Stmt],
+        tail: Option<ExprId>,
+    ) -> Val {
+        let destination =
+            label.map(|label| (label, self.open_destination(Target::Break(label), Some(ty))));
         let depth = self.stack.len();
         stmts.iter().for_each(|stmt| self.stmt(stmt));
         let val = match tail {
@@ -149,7 +159,8 @@ impl Lowerer<'_, '_> {
 
     /// The program ends when its tasks have, and only then does the top level unwind.
     pub fn top_level(&mut self) {
-        let ExprKind::Block { ref stmts, tail, .. } = self.function.exprs[self.function.body].kind else {
+        let ExprKind::Block { ref stmts, tail, .. } = self.function.exprs[self.function.body].kind
+        else {
             unreachable!("the top level is a block")
         };
         for stmt in stmts.iter().chain(&tail.map(Stmt::Expr)) {
@@ -180,7 +191,9 @@ impl Lowerer<'_, '_> {
                     let holds = self.condition(condition);
                     (self.b.branch(holds), then, otherwise)
                 }
-                ExprKind::IfLet { pat, value, then, otherwise } => (self.test_and_bind(pat, value, true).block, then, otherwise),
+                ExprKind::IfLet { pat, value, then, otherwise } => {
+                    (self.test_and_bind(pat, value, true).block, then, otherwise)
+                }
                 _ => break self.expr(id),
             };
             let val = self.expr(then);
@@ -193,7 +206,12 @@ impl Lowerer<'_, '_> {
     }
 
     /// Lowers a loop. `round` lowers its body, and is given the block that ends the loop.
-    pub fn repeatedly(&mut self, id: ExprId, label: Label, round: impl FnOnce(&mut Self, Block)) -> Val {
+    pub fn repeatedly(
+        &mut self,
+        id: ExprId,
+        label: Label,
+        round: impl FnOnce(&mut Self, Block),
+    ) -> Val {
         let ty = self.function.exprs[id].ty;
         let end = self.open_destination(Target::Break(label), Some(ty));
         let latch = self.open_destination(Target::Continue(label), None);
@@ -224,7 +242,8 @@ impl Lowerer<'_, '_> {
         let unwinding = self.b.enter(caught);
         self.abandon_pending_values();
         let catch = Op::Builtin(coroj_ir::Builtin::named("catch_error"));
-        let (text, uncatchable) = self.b.attempt(catch, &unwinding[..1], &[Type::Ref], &[Type::I64]);
+        let (text, uncatchable) =
+            self.b.attempt(catch, &unwinding[..1], &[Type::Ref], &[Type::I64]);
         let (resumed, error) = (self.b.block, self.b.enter(uncatchable)[0]);
         let chain = self.exit(Target::Error);
         self.b.jump(chain, &[error, unwinding[1]]);

@@ -46,8 +46,10 @@ impl Lowerer<'_, '_> {
 
     /// A generator that takes values can be resumed without one only to start it.
     fn check_needs_no_value(&mut self, generator: &Val) {
-        if !matches!(self.kind(self.unit.coroutine_ty(generator.ty).takes), TyKind::Tuple(items) if items.is_empty()) {
-            let [unstarted, finished] = [Phase::Unstarted, Phase::Finished].map(|phase| self.is(phase, generator.parts[0]));
+        if !matches!(self.kind(self.unit.coroutine_ty(generator.ty).takes), TyKind::Tuple(items) if items.is_empty())
+        {
+            let [unstarted, finished] =
+                [Phase::Unstarted, Phase::Finished].map(|phase| self.is(phase, generator.parts[0]));
             let either = self.b.binary(Op::Or, unstarted, finished);
             self.require(either, abi::error::NEEDS_SEND);
         }
@@ -56,7 +58,8 @@ impl Lowerer<'_, '_> {
     /// `yield from` and `await`.
     pub fn delegate(&mut self, child: Val) -> Val {
         self.check_needs_no_value(&child);
-        let (returns, protocol) = (self.unit.coroutine_ty(child.ty).returns, self.unit.protocol(child.ty));
+        let (returns, protocol) =
+            (self.unit.coroutine_ty(child.ty).returns, self.unit.protocol(child.ty));
         let handle = self.consume(child);
         let returned = self.b.block(&self.unit.module.protocols[protocol].result);
         let [failed, destroyed] = [(); 2].map(|()| self.b.cold_block(&[Type::I64]));
@@ -76,9 +79,14 @@ impl Lowerer<'_, '_> {
             Some(sent) => args.extend_from_slice(sent),
             None => args.extend(types.sent.iter().map(|&ty| self.b.body.undef(ty))),
         }
-        let [yielded, waiting, finished] = [&types.yielded[..], &[], &[]].map(|params| self.b.block(params));
+        let [yielded, waiting, finished] =
+            [&types.yielded[..], &[], &[]].map(|params| self.b.block(params));
         let failed = self.b.cold_block(&[Type::I64]);
-        self.b.terminate(Op::Resume { protocol, known: None }, &args, &[yielded, waiting, finished, failed]);
+        self.b.terminate(
+            Op::Resume { protocol, known: None },
+            &args,
+            &[yielded, waiting, finished, failed],
+        );
         self.propagate_in(failed, Target::Error);
         Outcomes { yielded, waiting, finished }
     }
@@ -89,8 +97,18 @@ impl Lowerer<'_, '_> {
         self.receive(self.unit.coroutine_ty(ty).yields, wire, MAX_YIELDED_WORDS)
     }
 
-    pub fn result_of(&mut self, handle: Value, protocol: ProtocolId, returns: Ty, take: bool) -> Val {
-        let wire = self.b.inst(Op::Result { protocol, take }, &[handle], &self.unit.module.protocols[protocol].result);
+    pub fn result_of(
+        &mut self,
+        handle: Value,
+        protocol: ProtocolId,
+        returns: Ty,
+        take: bool,
+    ) -> Val {
+        let wire = self.b.inst(
+            Op::Result { protocol, take },
+            &[handle],
+            &self.unit.module.protocols[protocol].result,
+        );
         self.receive(returns, wire, usize::MAX)
     }
 
@@ -152,7 +170,14 @@ impl Lowerer<'_, '_> {
         self.b.block = resumed;
     }
 
-    pub fn for_loop(&mut self, id: ExprId, label: Label, pat: PatId, source: ExprId, body: ExprId) -> Val {
+    pub fn for_loop(
+        &mut self,
+        id: ExprId,
+        label: Label,
+        pat: PatId,
+        source: ExprId,
+        body: ExprId,
+    ) -> Val {
         let depth = self.stack.len();
         let generator = self.expr(source);
         let val = self.repeatedly(id, label, |this, end| {

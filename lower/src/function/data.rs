@@ -34,7 +34,8 @@ impl Lowerer<'_, '_> {
     /// For a boxed type.
     pub fn field_address(&mut self, object: &Val, variant: u32, index: u32) -> Address {
         let offset = self.unit.variant_records(object.ty)[variant as usize].offsets[index as usize];
-        let region = if self.is_mutable_field(object.ty, index) { Region::Field } else { Region::Fixed };
+        let region =
+            if self.is_mutable_field(object.ty, index) { Region::Field } else { Region::Fixed };
         Address { base: object.parts[0], offset, region }
     }
 
@@ -42,11 +43,18 @@ impl Lowerer<'_, '_> {
     pub fn field(&mut self, val: &Val, variant: u32, index: u32) -> Val {
         let ty = self.field_ty(val.ty, variant, index);
         if let Form::Flat(variants) = &self.layout(val.ty).form {
-            let parts = variants[variant as usize][index as usize].iter().map(|&part| val.parts[part]).collect();
+            let parts = variants[variant as usize][index as usize]
+                .iter()
+                .map(|&part| val.parts[part])
+                .collect();
             return Val { ty, parts, hold: val.hold.inner() };
         }
         let address = self.field_address(val, variant, index);
-        self.load(ty, address, if address.region == Region::Fixed { val.hold.inner() } else { Hold::Borrowed })
+        self.load(
+            ty,
+            address,
+            if address.region == Region::Fixed { val.hold.inner() } else { Hold::Borrowed },
+        )
     }
 
     /// Continues if `val` is `variant`, and returns the blocks where it is not.
@@ -69,7 +77,10 @@ impl Lowerer<'_, '_> {
                     test(self, IntCmp::Ne, first, 0);
                 }
                 if null.is_none() || count > 2 {
-                    let (state, wanted) = (self.state_of(first), self.unit.variant_records(val.ty)[variant as usize].state);
+                    let (state, wanted) = (
+                        self.state_of(first),
+                        self.unit.variant_records(val.ty)[variant as usize].state,
+                    );
                     test(self, IntCmp::Eq, state, wanted);
                 }
             }
@@ -89,14 +100,20 @@ impl Lowerer<'_, '_> {
             // Last first, as that is how their entries lie on the stack.
             for (field, positions) in fields.into_iter().zip(&variants[variant as usize]).rev() {
                 let parts = if lasts { field.parts } else { self.consume(field) };
-                positions.iter().zip(parts).for_each(|(&position, part)| whole.parts[position] = part);
+                positions
+                    .iter()
+                    .zip(parts)
+                    .for_each(|(&position, part)| whole.parts[position] = part);
             }
             return if lasts { whole } else { self.temporary(ty, whole.parts) };
         }
         let state = self.unit.variant_records(ty)[variant as usize].state;
         if fields.is_empty() {
             let is_null = self.null_variant(ty) == Some(variant);
-            return Val::scalar(ty, if is_null { self.b.null() } else { self.static_address(Static::Object(state)) });
+            return Val::scalar(
+                ty,
+                if is_null { self.b.null() } else { self.static_address(Static::Object(state)) },
+            );
         }
         let object = Val::scalar(ty, self.b.value(Op::Alloc(state), &[], Type::Ref));
         for (index, field) in fields.into_iter().enumerate().rev() {
@@ -122,7 +139,11 @@ impl Lowerer<'_, '_> {
             TyKind::List(item) => {
                 let state = self.unit.list_state(item);
                 let list = self.b.value(Op::Alloc(state), &[], Type::Ref);
-                for (ty, offset) in [(Type::I64, abi::LIST_LEN), (Type::I64, abi::LIST_CAPACITY), (Type::Ptr, abi::LIST_ITEMS)] {
+                for (ty, offset) in [
+                    (Type::I64, abi::LIST_LEN),
+                    (Type::I64, abi::LIST_CAPACITY),
+                    (Type::Ptr, abi::LIST_ITEMS),
+                ] {
                     let zero = self.b.int(ty, 0);
                     self.b.store(Access::new(ty, offset, Region::List), list, zero);
                 }

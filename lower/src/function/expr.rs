@@ -32,7 +32,9 @@ impl Lowerer<'_, '_> {
                 Val::scalar(ty, self.b.int(part, n))
             }
             ExprKind::Float(x) => Val::scalar(ty, self.float(ty, x)),
-            ExprKind::Str(ref text) => Val::scalar(ty, self.static_address(Static::Text(text.clone()))),
+            ExprKind::Str(ref text) => {
+                Val::scalar(ty, self.static_address(Static::Text(text.clone())))
+            }
             ExprKind::Var(var) => {
                 if matches!(var, tree::Var::Global(_)) {
                     self.locate(span);
@@ -40,14 +42,19 @@ impl Lowerer<'_, '_> {
                 self.read_var(var, ty)
             }
             ExprKind::Func(source) => self.closure(ty, source, Role::Wrapper, &[]),
-            ExprKind::Closure(source, ref captures) if self.unit.program.functions[source].is_coroutine => {
+            ExprKind::Closure(source, ref captures)
+                if self.unit.program.functions[source].is_coroutine =>
+            {
                 self.locate(span);
                 self.async_block(source, captures)
             }
-            ExprKind::Closure(source, ref captures) => self.closure(ty, source, Role::Closure, captures),
+            ExprKind::Closure(source, ref captures) => {
+                self.closure(ty, source, Role::Closure, captures)
+            }
 
             ExprKind::Construct { variant, ref fields } => {
-                let mut vals: Vec<_> = fields.iter().map(|&(index, field)| (index, self.expr(field))).collect();
+                let mut vals: Vec<_> =
+                    fields.iter().map(|&(index, field)| (index, self.expr(field))).collect();
                 vals.sort_by_key(|&(index, _)| index);
                 self.construct(ty, variant, vals.into_iter().map(|(_, val)| val).collect())
             }
@@ -59,7 +66,9 @@ impl Lowerer<'_, '_> {
                 self.locate(span);
                 self.repeat(ty, count, item)
             }
-            ExprKind::Field(base, index) if !self.is_mutable_field(self.function.exprs[base].ty, index) => {
+            ExprKind::Field(base, index)
+                if !self.is_mutable_field(self.function.exprs[base].ty, index) =>
+            {
                 let whole = self.expr(base);
                 self.field(&whole, 0, index)
             }
@@ -114,7 +123,9 @@ impl Lowerer<'_, '_> {
             ExprKind::If { .. } | ExprKind::IfLet { .. } => self.conditional(id),
             ExprKind::Match(scrutinee, ref arms) => self.match_arms(ty, scrutinee, arms),
             ExprKind::Loop(label, body) => self.endless_loop(id, label, body),
-            ExprKind::For { label, pat, source, body } => self.for_loop(id, label, pat, source, body),
+            ExprKind::For { label, pat, source, body } => {
+                self.for_loop(id, label, pat, source, body)
+            }
             ExprKind::Break(label, value) => {
                 let value = value.map(|value| self.expr(value));
                 self.leave(Target::Break(label), value);
@@ -158,7 +169,8 @@ impl Lowerer<'_, '_> {
     /// `decided` is the value of `left` that makes `right` unnecessary.
     fn short_circuit(&mut self, left: ExprId, right: ExprId, decided: bool) -> Value {
         let left = self.condition(left);
-        let [then, otherwise, join] = [&[][..], &[], &[Type::I8]].map(|params| self.b.block(params));
+        let [then, otherwise, join] =
+            [&[][..], &[], &[Type::I8]].map(|params| self.b.block(params));
         self.b.terminate(Op::Branch, &[left], &[then, otherwise]);
         let (skip, evaluate) = if decided { (then, otherwise) } else { (otherwise, then) };
         let known = self.b.int(Type::I8, decided.into());
@@ -180,18 +192,31 @@ impl Lowerer<'_, '_> {
             match &function.exprs[expr].kind {
                 ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Str(_) | ExprKind::Var(_) => {}
                 ExprKind::Func(_) | ExprKind::Closure(..) => {}
-                ExprKind::Field(a, _) | ExprKind::Unary(_, a) | ExprKind::Cast(a) => pending.push(*a),
-                ExprKind::Index(a, b) | ExprKind::Binary(_, a, b) | ExprKind::And(a, b) | ExprKind::Or(a, b) => {
+                ExprKind::Field(a, _) | ExprKind::Unary(_, a) | ExprKind::Cast(a) => {
+                    pending.push(*a)
+                }
+                ExprKind::Index(a, b)
+                | ExprKind::Binary(_, a, b)
+                | ExprKind::And(a, b)
+                | ExprKind::Or(a, b) => {
                     pending.extend([a, b]);
                 }
-                ExprKind::Call(_, args) | ExprKind::Intrinsic(_, args) | ExprKind::Sequence(args) => pending.extend(args),
-                ExprKind::Construct { fields, .. } => pending.extend(fields.iter().map(|(_, field)| field)),
-                ExprKind::If { condition, then, otherwise } => pending.extend([condition, then].into_iter().chain(otherwise)),
+                ExprKind::Call(_, args)
+                | ExprKind::Intrinsic(_, args)
+                | ExprKind::Sequence(args) => pending.extend(args),
+                ExprKind::Construct { fields, .. } => {
+                    pending.extend(fields.iter().map(|(_, field)| field))
+                }
+                ExprKind::If { condition, then, otherwise } => {
+                    pending.extend([condition, then].into_iter().chain(otherwise))
+                }
                 ExprKind::Block { stmts, tail, .. } => {
                     pending.extend(tail);
                     for stmt in stmts {
                         match *stmt {
-                            Stmt::Let { value, otherwise: None, .. } | Stmt::Expr(value) => pending.push(value),
+                            Stmt::Let { value, otherwise: None, .. } | Stmt::Expr(value) => {
+                                pending.push(value)
+                            }
                             _ => return false,
                         }
                     }

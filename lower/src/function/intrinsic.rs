@@ -26,7 +26,8 @@ impl Lowerer<'_, '_> {
             "min_value" | "max_value" => self.extreme(ty, name == "max_value"),
 
             "str_len" => {
-                let len = self.b.load(Access::new(Type::I32, abi::TEXT_LEN, Region::Fixed), parts[0]);
+                let len =
+                    self.b.load(Access::new(Type::I32, abi::TEXT_LEN, Region::Fixed), parts[0]);
                 self.convert(Convert::Int { signed: false }, len, Type::I64)
             }
             "str_byte" => {
@@ -40,7 +41,9 @@ impl Lowerer<'_, '_> {
                 let holds = !self.layout(self.item_ty(&args[0])).refs.is_empty();
                 self.b.int(Type::I8, holds.into())
             }
-            "list_set_len" | "list_get" | "list_take" | "list_put" | "list_swap" => return self.list_intrinsic(name, ty, args),
+            "list_set_len" | "list_get" | "list_take" | "list_put" | "list_swap" => {
+                return self.list_intrinsic(name, ty, args);
+            }
 
             "done" => self.is(Phase::Finished, parts[0]),
             "next" | "poll" => return self.next(ty, &args[0]),
@@ -64,7 +67,8 @@ impl Lowerer<'_, '_> {
                 let has_result = Builtin::named(name).result.is_some();
                 let types: Vec<Type> = self.layout(ty).types().filter(|_| has_result).collect();
                 let results = self.call_builtin(name, &parts, &types);
-                let result = if has_result { self.temporary(ty, results) } else { self.impossible(ty) };
+                let result =
+                    if has_result { self.temporary(ty, results) } else { self.impossible(ty) };
                 self.release_now(&args);
                 return result;
             }
@@ -148,7 +152,8 @@ impl Lowerer<'_, '_> {
         let join = self.open_join(option);
         let has_result = self.is(Phase::Returned, generator.parts[0]);
         let otherwise = self.b.branch(has_result);
-        let (protocol, returns) = (self.unit.protocol(generator.ty), self.unit.coroutine_ty(generator.ty).returns);
+        let (protocol, returns) =
+            (self.unit.protocol(generator.ty), self.unit.coroutine_ty(generator.ty).returns);
         let result = self.result_of(generator.parts[0], protocol, returns, false);
         let some = self.option(option, Some(result));
         self.arrive(join, some);
@@ -160,7 +165,8 @@ impl Lowerer<'_, '_> {
 
     /// The result stays in the frame of the task's future.
     fn task_result(&mut self, ty: Ty, task: &Val) -> Val {
-        let future = self.b.load(Access::new(Type::Ptr, abi::TASK_FUTURE, Region::Fixed), task.parts[0]);
+        let future =
+            self.b.load(Access::new(Type::Ptr, abi::TASK_FUTURE, Region::Fixed), task.parts[0]);
         let protocol = self.unit.intern_protocol(CoroutineKind::Future, Vec::new(), Vec::new(), ty);
         self.result_of(future, protocol, ty, false)
     }

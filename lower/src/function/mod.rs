@@ -19,7 +19,9 @@ mod value;
 use std::rc::Rc;
 
 use coroj_ir::edit::{Builder, promote_vars, remove_dead_code, tidy_blocks};
-use coroj_ir::{Access, Block, Body, Builtin, Counted, FuncId, Limit, Op, Region, Type, Value, abi};
+use coroj_ir::{
+    Access, Block, Body, Builtin, Counted, FuncId, Limit, Op, Region, Type, Value, abi,
+};
 use coroj_lang::Span;
 use coroj_lang::tree::{self, Function, GlobalId, LocalId, Ty, TyKind};
 use cranelift_entity::SecondaryMap;
@@ -111,7 +113,8 @@ impl<'p> Lowerer<'_, 'p> {
 
     /// Takes the next argument from `params`, as borrowed.
     fn argument(&mut self, ty: Ty, params: &mut &[Value]) -> Val {
-        let parts = params.split_off(..self.layout(ty).parts.len()).expect("the signature has its parts");
+        let parts =
+            params.split_off(..self.layout(ty).parts.len()).expect("the signature has its parts");
         Val { ty, parts: parts.into(), hold: Hold::Lasting }
     }
 
@@ -134,7 +137,11 @@ impl<'p> Lowerer<'_, 'p> {
         self.check_stack();
         self.open_return(self.function.returns);
         let function = self.function;
-        let args = function.params.iter().map(|&param| self.argument(function.locals[param].ty, &mut params)).collect();
+        let args = function
+            .params
+            .iter()
+            .map(|&param| self.argument(function.locals[param].ty, &mut params))
+            .collect();
         // The caller's line is the one that belongs in a trace.
         self.b.site = Default::default();
         let result = self.call(self.source, args);
@@ -145,13 +152,17 @@ impl<'p> Lowerer<'_, 'p> {
     fn bind_captures(&mut self, closure: Value) {
         let record = self.unit.closure_record(self.source, Role::Closure);
         let members = self.unit.captures(self.source);
-        for ((&local, member), &offset) in self.function.captures.iter().zip(members).zip(&record.offsets) {
+        for ((&local, member), &offset) in
+            self.function.captures.iter().zip(members).zip(&record.offsets)
+        {
             self.bindings[local] = Some(match member {
                 Member::Value(ty) => {
                     let address = Address { base: closure, offset, region: Region::Fixed };
                     Binding::Value(self.load(ty, address, Hold::Lasting))
                 }
-                Member::Cell(_) => Binding::Cell(self.b.load(Access::new(Type::Ptr, offset, Region::Fixed), closure)),
+                Member::Cell(_) => Binding::Cell(
+                    self.b.load(Access::new(Type::Ptr, offset, Region::Fixed), closure),
+                ),
             });
         }
     }
@@ -173,7 +184,11 @@ impl<'p> Lowerer<'_, 'p> {
             } else {
                 let argument = self.argument(ty, &mut params);
                 let is_array = self.layout(ty).is_array();
-                let argument = if is_array { self.adopt(argument) } else { self.temporary(ty, argument.parts) };
+                let argument = if is_array {
+                    self.adopt(argument)
+                } else {
+                    self.temporary(ty, argument.parts)
+                };
                 self.name_parts(&argument.parts, name);
                 arguments.push((local, argument));
             }

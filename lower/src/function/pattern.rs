@@ -126,29 +126,44 @@ impl Lowerer<'_, '_> {
             }
             PatKind::Str(ref text) => {
                 let text = self.static_address(Static::Text(text.clone()));
-                let equal = self.call_builtin("str_equal", &[val.parts[0], text], &[Type::I8])[0];
+                let equal =
+                    self.call_builtin("str_same_bytes", &[val.parts[0], text], &[Type::I8])[0];
                 self.expect_match(equal, mismatch);
             }
             PatKind::Construct { variant, ref fields } => {
-                self.test_variant(&val, variant).into_iter().for_each(|otherwise| self.send_to(otherwise, mismatch));
+                self.test_variant(&val, variant)
+                    .into_iter()
+                    .for_each(|otherwise| self.send_to(otherwise, mismatch));
                 for &(index, pat) in fields {
                     let field = self.field(&val, variant, index);
                     with_stack(|| self.test(pat, field, mismatch, bindings));
                 }
             }
-            PatKind::Or(ref alternatives) => self.test_alternatives(alternatives, val, mismatch, bindings),
+            PatKind::Or(ref alternatives) => {
+                self.test_alternatives(alternatives, val, mismatch, bindings)
+            }
         }
     }
 
     fn test_range(&mut self, val: &Val, [low, high]: [Value; 2], mismatch: Block) {
-        let tests: &[_] = if low == high { &[(BinaryOp::Eq, low)] } else { &[(BinaryOp::Ge, low), (BinaryOp::Le, high)] };
+        let tests: &[_] = if low == high {
+            &[(BinaryOp::Eq, low)]
+        } else {
+            &[(BinaryOp::Ge, low), (BinaryOp::Le, high)]
+        };
         for &(op, bound) in tests {
             let holds = self.arithmetic(op, val.ty, val.parts[0], bound);
             self.expect_match(holds, mismatch);
         }
     }
 
-    fn test_alternatives(&mut self, alternatives: &[PatId], val: Val, mismatch: Block, bindings: &mut Bindings) {
+    fn test_alternatives(
+        &mut self,
+        alternatives: &[PatId],
+        val: Val,
+        mismatch: Block,
+        bindings: &mut Bindings,
+    ) {
         let matched = self.b.block(&[]);
         let mut merged: Option<Bindings> = None;
         for &alternative in alternatives {
@@ -157,13 +172,16 @@ impl Lowerer<'_, '_> {
             let merged = merged.get_or_insert_with(|| {
                 let merge = |(var, val): &(Var, Val)| {
                     let types = self.b.body.types(&val.parts);
-                    let parts: Values = types.into_iter().map(|ty| self.b.body.add_value(ty.borrowed())).collect();
+                    let parts: Values =
+                        types.into_iter().map(|ty| self.b.body.add_value(ty.borrowed())).collect();
                     self.b.body.blocks[matched].params.extend_from_slice(&parts);
                     (*var, Val { ty: val.ty, parts, hold: Hold::Borrowed })
                 };
                 found.iter().map(merge).collect()
             });
-            let own = |(var, _): &(Var, Val)| found.iter().find(|(other, _)| other == var).map(|(_, val)| val.parts.clone());
+            let own = |(var, _): &(Var, Val)| {
+                found.iter().find(|(other, _)| other == var).map(|(_, val)| val.parts.clone())
+            };
             let args: Values = merged.iter().filter_map(own).flatten().collect();
             self.b.jump(matched, &args);
             self.b.enter(next);

@@ -3,7 +3,9 @@
 //! A place is found in two steps. Its sub-expressions are evaluated first; indexes are checked and
 //! addresses worked out only at the moment of access, since any code in between may move a list.
 
-use coroj_ir::{Access, Builtin, Counted, IntCmp, Op, Region, Site, Static, Type, Value, ValueKind, Var, abi};
+use coroj_ir::{
+    Access, Builtin, Counted, IntCmp, Op, Region, Site, Static, Type, Value, ValueKind, Var, abi,
+};
 use coroj_lang::tree::{self, BinaryOp, ExprId, ExprKind, GlobalId, LocalId, Ty, TyKind};
 use smallvec::SmallVec;
 
@@ -116,7 +118,9 @@ impl Lowerer<'_, '_> {
         let expr = &self.function.exprs[id];
         let root = match expr.kind {
             ExprKind::Var(var) => self.var_root(var),
-            ExprKind::Field(base, index) if self.is_mutable_field(self.function.exprs[base].ty, index) => {
+            ExprKind::Field(base, index)
+                if self.is_mutable_field(self.function.exprs[base].ty, index) =>
+            {
                 let object = self.expr(base);
                 Root::Memory(self.field_address(&object, 0, index))
             }
@@ -151,7 +155,9 @@ impl Lowerer<'_, '_> {
             }
         };
         for (array, index, site) in place.steps {
-            let Form::Array { item, len } = self.layout(array).form else { unreachable!("only arrays are stepped into") };
+            let Form::Array { item, len } = self.layout(array).form else {
+                unreachable!("only arrays are stepped into")
+            };
             let len = self.b.word(len.into());
             self.check_index(index, len, site);
             address = Address { offset: address.offset, ..self.item(address.base, index, item) };
@@ -205,7 +211,8 @@ impl Lowerer<'_, '_> {
             let has_value = self.b.load(Access::new(Type::I8, 0, Region::Field), address.base);
             let unset = self.b.expect(has_value);
             self.raise_in(unset, |this| {
-                let name = this.static_address(Static::Text(this.unit.program.globals[global].name.clone()));
+                let name = this
+                    .static_address(Static::Text(this.unit.program.globals[global].name.clone()));
                 this.b.builtin("unset_variable_error", &[name])[0]
             });
         }
@@ -250,7 +257,11 @@ impl Lowerer<'_, '_> {
         } else {
             let val = if mutable || val.hold != Hold::Lasting { self.adopt(val) } else { val };
             self.name_parts(&val.parts, name);
-            if mutable { Binding::Items(val.parts[0]) } else { Binding::Value(Val { hold: Hold::Lasting, ..val }) }
+            if mutable {
+                Binding::Items(val.parts[0])
+            } else {
+                Binding::Value(Val { hold: Hold::Lasting, ..val })
+            }
         });
     }
 
@@ -315,9 +326,11 @@ impl Lowerer<'_, '_> {
 
     fn displace(&mut self, location: &Location, ty: Ty) -> Counts {
         match location {
-            Location::Vars(vars) => {
-                self.var_counts(ty, vars).into_iter().map(|(var, counted)| (self.b.get(var), counted)).collect()
-            }
+            Location::Vars(vars) => self
+                .var_counts(ty, vars)
+                .into_iter()
+                .map(|(var, counted)| (self.b.get(var), counted))
+                .collect(),
             Location::Memory(address) => self.take_counts(ty, *address),
         }
     }
@@ -343,7 +356,9 @@ impl Lowerer<'_, '_> {
         pieces.reverse();
         match (&exprs[target].kind, &exprs[value].kind) {
             (&ExprKind::Var(assigned), &ExprKind::Var(read))
-                if *self.kind(exprs[target].ty) == TyKind::Str && assigned == read && self.is_untouched_by(read, &pieces) =>
+                if *self.kind(exprs[target].ty) == TyKind::Str
+                    && assigned == read
+                    && self.is_untouched_by(read, &pieces) =>
             {
                 pieces
             }

@@ -1,6 +1,9 @@
 //! Values in the making: their scalars, and who keeps them alive.
 
-use coroj_ir::{Access, Counted, IntCmp, Name, Op, Region, SlotData, Static, Type, Value, ValueKind, Values, abi};
+use coroj_ir::{
+    Access, Counted, IntCmp, Name, Op, Region, SlotData, Static, Type, Value, ValueKind, Values,
+    abi,
+};
 use coroj_lang::tree::Ty;
 
 use super::Lowerer;
@@ -86,7 +89,11 @@ impl Lowerer<'_, '_> {
     /// Takes charge of parts that carry their own counts.
     pub fn temporary(&mut self, ty: Ty, parts: Values) -> Val {
         let counts = counts(&self.layout(ty), &parts);
-        let hold = if counts.is_empty() { Hold::Lasting } else { Hold::Temporary(self.push_release(counts)) };
+        let hold = if counts.is_empty() {
+            Hold::Lasting
+        } else {
+            Hold::Temporary(self.push_release(counts))
+        };
         Val { ty, parts, hold }
     }
 
@@ -98,7 +105,13 @@ impl Lowerer<'_, '_> {
         }
         let layout = self.layout(val.ty);
         let parts = layout.parts.iter().zip(val.parts);
-        parts.map(|(part, value)| if part.ty == Type::Ref { self.b.retain(part.counted, value) } else { value }).collect()
+        parts
+            .map(
+                |(part, value)| {
+                    if part.ty == Type::Ref { self.b.retain(part.counted, value) } else { value }
+                },
+            )
+            .collect()
     }
 
     /// The value as a temporary of its own, on top of the cleanup stack.
@@ -136,7 +149,11 @@ impl Lowerer<'_, '_> {
     pub fn new_array(&mut self, ty: Ty) -> Val {
         let layout = self.layout(ty);
         if layout.refs.is_empty() && layout.size <= MAX_SLOT_SIZE {
-            let slot = self.b.body.slots.push(SlotData { size: layout.size, align: layout.align, name: None });
+            let slot = self.b.body.slots.push(SlotData {
+                size: layout.size,
+                align: layout.align,
+                name: None,
+            });
             self.b.effect(Op::SlotStart(slot), &[]);
             let items = self.b.body.intern(Type::Ptr, ValueKind::Slot(slot));
             return Val { hold: Hold::Temporary(self.push_release([])), ..Val::scalar(ty, items) };
@@ -218,7 +235,11 @@ impl Lowerer<'_, '_> {
             .collect();
         for (index, part) in layout.parts.iter().enumerate() {
             if let Stored::Implied { by, if_null } = part.stored {
-                parts[index] = self.b.cmp_const(if if_null == 0 { IntCmp::Ne } else { IntCmp::Eq }, parts[by], 0);
+                parts[index] = self.b.cmp_const(
+                    if if_null == 0 { IntCmp::Ne } else { IntCmp::Eq },
+                    parts[by],
+                    0,
+                );
             }
         }
         parts
@@ -242,9 +263,14 @@ impl Lowerer<'_, '_> {
         if self.layout(ty).refs.is_empty() {
             return Counts::new();
         }
-        let Hold::Temporary(entry) = self.take(ty, from).hold else { unreachable!("it has references") };
+        let Hold::Temporary(entry) = self.take(ty, from).hold else {
+            unreachable!("it has references")
+        };
         let counts = self.remove_entry(entry);
-        counts.into_iter().map(|(value, counted)| (value, Counted { nullable: true, ..counted })).collect()
+        counts
+            .into_iter()
+            .map(|(value, counted)| (value, Counted { nullable: true, ..counted }))
+            .collect()
     }
 
     /// Initialises memory with a value, which it then owns.
@@ -291,7 +317,8 @@ impl Lowerer<'_, '_> {
     pub fn swap(&mut self, ty: Ty, a: Address, b: Address) {
         let layout = self.layout(ty);
         if !layout.is_array() {
-            let (first, second) = (self.load_parts(ty, a, |ty| ty), self.load_parts(ty, b, |ty| ty));
+            let (first, second) =
+                (self.load_parts(ty, a, |ty| ty), self.load_parts(ty, b, |ty| ty));
             self.store_parts(&layout, a, &second);
             return self.store_parts(&layout, b, &first);
         }
@@ -303,7 +330,11 @@ impl Lowerer<'_, '_> {
     }
 
     fn pointer_to(&mut self, address: Address) -> Value {
-        if address.offset == 0 { address.base } else { self.b.binary_const(Op::Add, address.base, address.offset.into()) }
+        if address.offset == 0 {
+            address.base
+        } else {
+            self.b.binary_const(Op::Add, address.base, address.offset.into())
+        }
     }
 
     pub fn state_of(&mut self, object: Value) -> Value {

@@ -12,7 +12,9 @@ impl Defs {
         let mut defs = vec![None; body.value_count()];
         for (block, data) in &body.blocks {
             for (index, inst) in data.insts.iter().enumerate() {
-                inst.results.iter().for_each(|result| defs[result.index()] = Some((block, index as u32)));
+                inst.results
+                    .iter()
+                    .for_each(|result| defs[result.index()] = Some((block, index as u32)));
             }
         }
         Self(defs)

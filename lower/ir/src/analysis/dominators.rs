@@ -33,19 +33,21 @@ impl DomTree {
             for (index, &block) in cfg.order.iter().enumerate().skip(1) {
                 stamp += 1;
                 let known = cfg.preds(block).iter().map(|&pred| cfg.position(pred));
-                let common = known.filter(|&pred| parent[pred as usize] != UNKNOWN).reduce(|mut a, mut b| {
-                    while a != b {
-                        if a > b {
-                            climbed[a as usize] = stamp;
-                            a = parent[a as usize];
-                        } else if std::mem::replace(&mut climbed[b as usize], stamp) == stamp {
-                            break;
-                        } else {
-                            b = parent[b as usize];
+                let common = known.filter(|&pred| parent[pred as usize] != UNKNOWN).reduce(
+                    |mut a, mut b| {
+                        while a != b {
+                            if a > b {
+                                climbed[a as usize] = stamp;
+                                a = parent[a as usize];
+                            } else if std::mem::replace(&mut climbed[b as usize], stamp) == stamp {
+                                break;
+                            } else {
+                                b = parent[b as usize];
+                            }
                         }
-                    }
-                    a
-                });
+                        a
+                    },
+                );
                 let common = common.expect("a reachable block has an earlier predecessor");
                 changed |= std::mem::replace(&mut parent[index], common) != common;
             }

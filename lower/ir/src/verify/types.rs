@@ -282,7 +282,7 @@ impl Form {
                 terminator(&vec![int; count], &vec![&[][..]; count])
             }
             Op::Checked { .. } => terminator(&[int, int], &[&[int], &[]]),
-            Op::CheckStack(_) | Op::Poll | Op::Settle => terminator(&[], &[&[], &[]]),
+            Op::CheckStack(_) | Op::Poll { .. } | Op::Settle => terminator(&[], &[&[], &[]]),
             Op::Return if function.decl().coroutine.is_some() => {
                 terminator(&exactly(&own_protocol().result), &[])
             }
