@@ -88,6 +88,9 @@ pub struct CompilerArguments {
     /// Split every coroutine in one way
     #[arg(long, hide = true)]
     lowering: Option<LoweringName>,
+    /// Leave every coroutine its frame, elided where it can be
+    #[arg(long, hide = true)]
+    no_fusion: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -110,6 +113,7 @@ pub enum StageName {
 enum LoweringName {
     Switch,
     Continuation,
+    Once,
 }
 
 impl From<StageName> for Stage {
@@ -130,9 +134,11 @@ impl CompilerArguments {
         let lowering = self.lowering.map(|name| match name {
             LoweringName::Switch => Lowering::Switch,
             LoweringName::Continuation => Lowering::Continuation,
+            LoweringName::Once => Lowering::Once,
         });
         Options {
             optimize: self.level.is_none(),
+            fuse: !self.no_fusion,
             verify: self.verify,
             lowering,
             ..Options::default()

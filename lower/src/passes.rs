@@ -1,6 +1,7 @@
 //! The order of the passes.
 
 use coroj_ir::{FuncId, Module, SplitModule, Stage};
+use coroj_opt::elide::{Creation, elide_frames};
 
 use crate::Lowering;
 
@@ -8,6 +9,8 @@ use crate::Lowering;
 pub struct Options {
     /// Behaviour is the same without.
     pub optimize: bool,
+    /// Whether optimising includes fusion. Without, coroutines that do not escape are only elided.
+    pub fuse: bool,
     /// Makes the code count the coroutine frames that it allocates.
     pub count_frames: bool,
     /// Checks the IR after every pass, and panics if one has broken it.
@@ -18,7 +21,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimize: true, count_frames: false, verify: false, lowering: None }
+        Self { optimize: true, fuse: true, count_frames: false, verify: false, lowering: None }
     }
 }
 
@@ -30,14 +33,27 @@ fn check(module: &Module, stage: Stage, options: &Options) {
     }
 }
 
-/// Keeps what the entry and `roots` can reach.
-pub fn optimize(module: &mut Module, roots: &[FuncId], options: &Options) {
+/// Keeps what the entry and `roots` can reach. Returns what became of each place that still makes a
+/// coroutine; one that is missing was fused, or never runs.
+pub fn optimize(module: &mut Module, roots: &[FuncId], options: &Options) -> Vec<Creation> {
     check(module, Stage::Coroutines, options);
     let roots: Vec<FuncId> = module.entry.iter().chain(roots).copied().collect();
+    let mut creations = Vec::new();
     if options.optimize {
-        coroj_opt::optimize(module, &roots, options.verify);
+        coroj_opt::optimize(
+            module,
+            &roots,
+            coroj_opt::Options { fuse: options.fuse, verify: options.verify },
+        );
+        creations = elide_frames(module, &frame_size);
+        check(module, Stage::Coroutines, options);
     }
     module.keep_reachable(roots);
+    creations
+}
+
+fn frame_size(module: &Module, coroutine: FuncId) -> u32 {
+    coroj_split::plan(module, coroutine, module.bodies[coroutine].clone()).1.size
 }
 
 pub fn split(mut module: Module, options: &Options) -> SplitModule {

@@ -5,6 +5,8 @@
 //! The method needs no roots and no write barrier, so running code pays nothing for it. A running
 //! frame is not scanned, which only makes what it holds look reachable.
 
+use rustc_hash::FxHashSet;
+
 use crate::abi::phase;
 use crate::context::Context;
 use crate::error::Error;
@@ -41,6 +43,10 @@ impl Context {
         object.phase() != phase::RUNNING && self.shape(object.state()).may_cycle
     }
 
+    fn is_embedded(&self, object: Object) -> bool {
+        self.shape(object.state()).is_embedded_frame()
+    }
+
     /// Calls `visit` with the place of each reference that `object` owns.
     fn visit_refs(&self, object: Object, visit: &mut impl FnMut(*mut Option<Object>)) {
         let shape = self.shape(object.state());
@@ -69,8 +75,9 @@ impl Context {
         });
     }
 
-    /// The objects that nothing outside them refers to. Counts end up unchanged.
-    fn find_garbage(&mut self) -> Vec<Object> {
+    /// The objects that nothing outside them refers to, and whether freeing them would run script
+    /// code or report an error. Counts end up unchanged.
+    fn find_garbage(&mut self) -> (Vec<Object>, bool) {
         let shapes = self.shapes;
         // SAFETY: the instance keeps its image alive.
         let shapes = unsafe { shapes.as_ref() };
@@ -79,8 +86,16 @@ impl Context {
                 && shapes[(object.state() >> phase::BITS) as usize].may_cycle
         };
         let mut objects: Vec<Object> = self.heap.objects().filter(scanned).collect();
-        for &object in &objects {
-            self.visit_children(object, |child| child.set_count(child.count() - 1));
+        // A frame inside another is not a cell of the heap, and is found through its handles.
+        let (mut embedded, mut next) = (FxHashSet::default(), 0);
+        while let Some(&object) = objects.get(next) {
+            next += 1;
+            self.visit_children(object, |child| {
+                child.set_count(child.count() - 1);
+                if self.is_embedded(child) && embedded.insert(child) {
+                    objects.push(child);
+                }
+            });
         }
         self.restore_reachable(
             objects.iter().copied().filter(|object| object.count() > 0).collect(),
@@ -89,7 +104,10 @@ impl Context {
         for &object in &objects {
             self.visit_children(object, Object::retain);
         }
-        objects
+        let has_cleanups = objects.iter().any(|&object| self.has_cleanup(object));
+        // An embedded frame goes with the one it is in.
+        objects.retain(|&object| !self.is_embedded(object));
+        (objects, has_cleanups)
     }
 
     /// Adds back the references held by `pending` and by everything they lead to.
@@ -104,7 +122,6 @@ impl Context {
         }
     }
 
-    /// Whether freeing `object` would run script code or report an error.
     fn has_cleanup(&self, object: Object) -> bool {
         match self.shape(object.state()).kind {
             ShapeKind::Suspended(FrameState { cleanup, .. }) => cleanup == Cleanup::Code,
@@ -138,12 +155,11 @@ impl Context {
         }
         let mut error = None;
         loop {
-            let garbage = self.find_garbage();
+            let (garbage, has_cleanups) = self.find_garbage();
             let is_open_root = |cx: &Self, object: Object| {
                 matches!(cx.shape(object.state()).kind, ShapeKind::Suspended(_))
                     && object.is_resumable()
             };
-            let has_cleanups = garbage.iter().any(|&object| self.has_cleanup(object));
             if !has_cleanups || !garbage.iter().any(|&object| is_open_root(self, object)) {
                 error = self.free_garbage(garbage).or(error);
                 break;
@@ -174,8 +190,8 @@ impl Context {
         if !self.collector.start() {
             return;
         }
-        let garbage = self.find_garbage();
-        if garbage.iter().any(|&object| self.has_cleanup(object)) {
+        let (garbage, has_cleanups) = self.find_garbage();
+        if has_cleanups {
             self.collector.cleanups_due = true;
         } else {
             let error = self.free_garbage(garbage);

@@ -153,10 +153,11 @@ impl<'a> Destruction<'a> {
         let size = match shape.kind {
             ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended => shape.size as usize,
             ShapeKind::Suspended(FrameState { cleanup: Cleanup::Release, .. })
-                if object.phase() != phase::DELEGATING =>
+                if object.phase() != phase::DELEGATING && shape.refs.is_empty() =>
             {
                 shape.size as usize
             }
+            // It is freed last, as what it releases may lie inside it.
             ShapeKind::Suspended(_) => {
                 self.cx.work.push(Work::Free(object));
                 return self.close(object);

@@ -159,12 +159,12 @@ impl Heap {
     }
 
     /// # Safety
-    /// `object` was allocated from this heap with `size`, and is not used again.
+    /// `object` was allocated from this heap with `size`, and is not used again; or `size` is zero.
     #[inline(always)]
     pub unsafe fn free(&mut self, object: Object, size: usize) {
-        if size <= MAX_SMALL_SIZE as usize {
+        if (1..=MAX_SMALL_SIZE as usize).contains(&size) {
             self.push(object.address().cast(), abi::rounded_size(size as u32) as usize);
-        } else {
+        } else if size != 0 {
             // SAFETY: an object of this size is a large one.
             unsafe { self.free_large(object) }
         }

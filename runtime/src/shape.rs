@@ -7,7 +7,8 @@ use crate::tasks::Task;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub kind: ShapeKind,
-    /// Bytes, header included. Text and buffers know their own size.
+    /// Bytes, header included. Text and buffers know their own size. A frame that is part of a
+    /// stack or of another frame has none, and is never freed.
     pub size: u32,
     /// The counted references that it owns, in the order they are released. Any may be null. For a
     /// list, those of one item.
@@ -66,6 +67,10 @@ pub enum Refs {
 }
 
 impl Shape {
+    pub(crate) fn is_embedded_frame(&self) -> bool {
+        self.size == 0 && matches!(self.kind, ShapeKind::Suspended(_) | ShapeKind::Returned)
+    }
+
     /// The shapes named in [`crate::abi::shape`], with which every table starts.
     pub fn predefined() -> [Shape; 3] {
         let plain = |kind| Shape { kind, size: 0, refs: Vec::new(), may_cycle: false };

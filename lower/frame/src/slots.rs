@@ -145,18 +145,23 @@ fn pointees(body: &Body, cfg: &Cfg) -> SecondaryMap<Value, Vec<Slot>> {
                 if let ValueKind::Slot(slot) = body.kind(arg) {
                     pointees[arg] = vec![slot];
                 }
-                if !derives_pointer(inst) {
-                    continue;
-                }
-                let derived = if inst.op == Op::Jump {
-                    body.blocks[inst.targets[0]].params[index]
-                } else {
-                    inst.results[0]
+                let derived = match (inst.op, inst.targets.first()) {
+                    (Op::Jump, Some(&target)) => &body.blocks[target].params[index..=index],
+                    (Op::Call(_), Some(&returned)) => &body.blocks[returned].params[..],
+                    (Op::Add | Op::Select | Op::Retain(_) | Op::Call(_), _) => &inst.results[..],
+                    _ => continue,
                 };
                 for slot in pointees[arg].clone() {
-                    if !pointees[derived].contains(&slot) {
-                        pointees[derived].push(slot);
-                        changed = true;
+                    // A handle, unlike the address of an array, can be kept by what it is passed to.
+                    let can_point = |&&value: &&Value| {
+                        derives_pointer(inst)
+                            || body.slots[slot].holds_frame && body.ty(value).is_pointer()
+                    };
+                    for &derived in derived.iter().filter(can_point) {
+                        if !pointees[derived].contains(&slot) {
+                            pointees[derived].push(slot);
+                            changed = true;
+                        }
                     }
                 }
             }
@@ -194,6 +199,10 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
                         _ => {}
                     }
                     note(slot, block, index, Event::Touch);
+                    // The child is in use until the suspend is over.
+                    if let Op::Delegate(_) | Op::Stage(_) = inst.op {
+                        inst.targets.iter().for_each(|&next| note(slot, next, 0, Event::Touch));
+                    }
                 }
             }
         }

@@ -101,6 +101,8 @@ pub struct SlotData {
     pub size: u32,
     pub align: u32,
     pub name: Option<Name>,
+    /// It is the frame of another coroutine, so it is in use for as long as any handle of that is.
+    pub holds_frame: bool,
 }
 
 /// An instruction, which has no targets, or a terminator, which has no results.

@@ -174,7 +174,10 @@ impl Module {
         inst: &'a Inst,
     ) -> impl Iterator<Item = Value> + 'a {
         let consumes = move |index: usize| match inst.op {
-            Op::Release(_) | Op::Delegate(_) | Op::Stage(crate::Staged::Release) => true,
+            Op::Release(_)
+            | Op::Cleanup(_)
+            | Op::Delegate(_)
+            | Op::Stage(crate::Staged::Release) => true,
             Op::SetVar(var) => body.vars[var].0 == Type::Ref,
             Op::Store(access) => index == 1 && access.ty == Type::Ref,
             Op::Call(callee) | Op::TailCall(callee) => {

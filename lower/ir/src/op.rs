@@ -100,6 +100,9 @@ pub enum Op {
     /// `handle [closed, failed(error)]`.
     Close,
 
+    /// `ref`, which is null or the last handle of this coroutine, whose frame is not on the heap.
+    Cleanup(FuncId),
+
     // Terminators.
     Jump,
     /// `condition [not zero, zero]`.
@@ -130,7 +133,8 @@ pub enum Op {
 
     // Suspends. The last edge is `destroyed(error)`: the cleanup that ends in `Fail`, where the
     // error is that of a child's cleanup, or zero.
-    /// `[started, destroyed]`: the frame comes to exist, and the ramp returns its handle.
+    /// `[started, destroyed]`: the frame comes to exist, and the ramp returns its handle. Given
+    /// a parameter of the ramp as its argument, the frame is made at that address and never freed.
     Begin,
     /// `values [resumed(sent), destroyed]`.
     Yield,
@@ -319,6 +323,7 @@ impl Op {
             | Op::TailCall(_)
             | Op::TailDispatch(_)
             | Op::Resume { .. }
+            | Op::Cleanup(_)
             | Op::Close => true,
             Op::Builtin(builtin) => builtin.reenters,
             Op::Release(counted) => !counted.inert,

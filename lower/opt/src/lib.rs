@@ -10,6 +10,8 @@
 pub mod checks;
 pub mod constants;
 pub mod counts;
+pub mod elide;
+pub mod escape;
 mod fold;
 pub mod fuse;
 pub mod inline;
@@ -54,14 +56,20 @@ struct Optimizer<'a> {
     module: &'a mut Module,
     progress: SecondaryMap<FuncId, Progress>,
     callees: Callees,
-    verify: bool,
+    options: Options,
 }
 
-/// Optimises what `roots` can reach, and drops the rest. With `verify`, it panics as soon as a pass
-/// breaks the IR.
-pub fn optimize(module: &mut Module, roots: &[FuncId], verify: bool) {
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub fuse: bool,
+    /// Panics as soon as a pass breaks the IR.
+    pub verify: bool,
+}
+
+/// Optimises what `roots` can reach, and drops the rest.
+pub fn optimize(module: &mut Module, roots: &[FuncId], options: Options) {
     let callees = count_calls(module);
-    let mut optimizer = Optimizer { module, progress: SecondaryMap::new(), callees, verify };
+    let mut optimizer = Optimizer { module, progress: SecondaryMap::new(), callees, options };
     let mut pending = roots.to_vec();
     let mut seen = SecondaryMap::<FuncId, bool>::new();
     let mut reached = Vec::new();
@@ -134,7 +142,7 @@ impl Optimizer<'_> {
         if changed {
             tidy(self.module, body);
         }
-        if self.verify
+        if self.options.verify
             && let Err(error) =
                 coroj_ir::verify_function(self.module, func, body, Stage::Coroutines)
         {
@@ -162,7 +170,7 @@ impl Optimizer<'_> {
             }
             let dissolved = self.run(func, body, "objects", &objects::dissolve)
                 | self.run(func, body, "fuse", &|module, body| {
-                    fuse::fuse_coroutines(module, callees, func, body)
+                    self.options.fuse && fuse::fuse_coroutines(module, callees, func, body)
                 });
             if dissolved {
                 self.simplify(func, body);

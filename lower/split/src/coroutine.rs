@@ -2,7 +2,7 @@
 
 use coroj_frame::{FramePlan, result_offsets};
 use coroj_ir::abi::{self, phase};
-use coroj_ir::analysis::{Cfg, Defs, Uses, only_releases, region};
+use coroj_ir::analysis::{Cfg, Defs, Uses, only_releases};
 use coroj_ir::edit::demote;
 use coroj_ir::{
     Block, Body, Cleanup, FrameState, FuncId, Inst, Module, Op, Protocol, Refs, Shape, ShapeKind,
@@ -14,19 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::chain::{Shared, resume_signature};
 use crate::declare;
-use crate::destruction::stage_destruction;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lowering {
-    /// One resume function that switches on the state. It can be called directly.
-    Switch,
-    /// A resume function for each state, found through the code table.
-    Continuation,
-}
-
-/// Continuations repeat the code that several states can reach. This much is tolerated.
-const MAX_CONTINUATION_GROWTH: usize = 2;
-const FREE_CONTINUATION_GROWTH: usize = 40;
+use crate::lowering::{Lowering, Usage, created_last};
 
 pub struct Coroutine {
     pub func: FuncId,
@@ -50,6 +38,11 @@ pub struct Coroutine {
     pub destroy: FuncId,
     /// `None` if it needs its frame from the outset.
     pub start: Option<FuncId>,
+    /// The ramp that goes on to the yield, for [`Lowering::Once`].
+    pub first: Option<FuncId>,
+    /// If its frame is not on the heap: which parameter of the ramp gives the memory, and the
+    /// function that destroys it in place.
+    pub placed: Option<(usize, FuncId)>,
 }
 
 pub struct State {
@@ -78,13 +71,17 @@ impl Coroutine {
         module: &mut Module,
         shared: &mut Shared,
         func: FuncId,
-        lowering: Option<Lowering>,
+        forced: Option<Lowering>,
+        usage: Usage,
     ) -> Self {
-        let mut body = std::mem::take(&mut module.bodies[func]);
-        stage_destruction(module, &mut body);
+        let body = std::mem::take(&mut module.bodies[func]);
+        let (mut body, plan) = crate::plan(module, func, body);
         let protocol = module.protocol_of(func).clone();
-        let plan = coroj_frame::plan(module, &protocol, &body);
-        let returned = add_finished_shapes(module, shared, &protocol, plan.size);
+        let memory = body.blocks[plan.states[0].suspend].term.args.first().copied();
+        let memory =
+            body.blocks[body.entry()].params.iter().position(|&param| Some(param) == memory);
+        let heap_size = if memory.is_some() { 0 } else { plan.size };
+        let returned = add_finished_shapes(module, shared, &protocol, heap_size);
 
         let (defs, uses) = (Defs::new(&body), Uses::new(module, &body, &Cfg::new(&body)));
         let mut states = Vec::new();
@@ -92,7 +89,7 @@ impl Coroutine {
         let mut recipes = FxHashMap::default();
         for planned in &plan.states {
             state_at[planned.suspend] = states.len();
-            let mut state = add_state(module, &body, planned, returned, plan.size);
+            let mut state = add_state(module, &body, planned, returned, heap_size);
             state.fresh_child = fresh_child(module, &body, &uses, planned.suspend);
             states.push(state);
             let recipe = |&value| {
@@ -103,13 +100,11 @@ impl Coroutine {
 
         let resumable: Vec<usize> =
             (0..states.len()).filter(|&state| !matches!(states[state].op, Op::Stage(_))).collect();
-        let lowering = lowering.unwrap_or_else(|| {
-            choose_lowering(&body, resumable.iter().map(|&state| plan.states[state].suspend))
-        });
+        let lowering = Lowering::choose(&body, forced, usage);
         let name = module.decls[func].name.clone();
         let resumers = match lowering {
             Lowering::Switch => vec![(format!("{name}.resume"), resumable)],
-            Lowering::Continuation => resumable
+            Lowering::Continuation | Lowering::Once => resumable
                 .into_iter()
                 .map(|state| (format!("{name}.resume{state}"), vec![state]))
                 .collect(),
@@ -125,9 +120,18 @@ impl Coroutine {
         };
         let destroy = declare(module, format!("{name}.destroy"), destroy);
         let ramp = &module.decls[func].signature;
-        let can_start = plan.slots.is_empty() && !ramp.can_fail;
+        let can_start = plan.slots.is_empty() && !ramp.can_fail && memory.is_none();
         let results = [&[Type::I64, Type::Ptr], &protocol.yielded[..], &protocol.result].concat();
         let start = Signature { params: ramp.params.clone(), results, can_fail: false };
+        let first = Signature {
+            results: start.results[..2 + protocol.yielded.len()].to_vec(),
+            ..start.clone()
+        };
+        let first = (lowering == Lowering::Once && !ramp.can_fail)
+            .then(|| declare(module, format!("{name}.first"), first));
+        let cleanup = Signature { params: vec![Type::Ptr], ..Signature::default() };
+        let placed =
+            memory.map(|memory| (memory, declare(module, format!("{name}.cleanup"), cleanup)));
         let start = can_start.then(|| declare(module, format!("{name}.start"), start));
 
         let address = |placed: &coroj_frame::PlacedSlot| {
@@ -153,6 +157,8 @@ impl Coroutine {
             resumers,
             destroy,
             start,
+            first,
+            placed,
         };
         coroutine.fill_code_table(module, shared);
         coroutine
@@ -179,8 +185,14 @@ impl Coroutine {
         }
     }
 
-    pub fn fresh_children(&self) -> impl Iterator<Item = FuncId> {
-        self.states.iter().filter_map(|state| state.fresh_child)
+    /// The function that resumes a state.
+    pub fn resumer(&self, state: usize) -> FuncId {
+        let (func, _) = self
+            .resumers
+            .iter()
+            .find(|(_, states)| states.contains(&state))
+            .expect("it can be resumed");
+        *func
     }
 
     pub fn var(&self, value: Value) -> Var {
@@ -256,29 +268,7 @@ fn add_state(
 
 fn fresh_child(module: &Module, body: &Body, uses: &Uses, suspend: Block) -> Option<FuncId> {
     let data = &body.blocks[suspend];
-    let creation = data.insts.last().filter(|_| matches!(data.term.op, Op::Delegate(_)))?;
-    let handle = data.term.args[0];
-    module
-        .created_by(creation)
-        .filter(|_| creation.results[0] == handle && uses.blocks(handle) == [suspend])
-}
-
-fn choose_lowering(body: &Body, suspends: impl Iterator<Item = Block>) -> Lowering {
-    let mut budget = MAX_CONTINUATION_GROWTH * body.size() + FREE_CONTINUATION_GROWTH;
-    for suspend in suspends {
-        let resumed =
-            body.blocks[suspend].term.targets.split_last().map_or(&[][..], |(_, resumed)| resumed);
-        let reached = region(body, resumed.iter().copied(), |term| match term.op {
-            Op::Delegate(_) => &term.targets[..2],
-            op if op.is_suspend() => &[],
-            _ => &term.targets,
-        });
-        match budget
-            .checked_sub(reached.iter().map(|&block| body.blocks[block].insts.len() + 1).sum())
-        {
-            Some(left) => budget = left,
-            None => return Lowering::Switch,
-        }
-    }
-    Lowering::Continuation
+    let is_only_use =
+        || matches!(data.term.op, Op::Delegate(_)) && uses.blocks(data.term.args[0]) == [suspend];
+    created_last(module, data).filter(|_| is_only_use())
 }

@@ -7,7 +7,10 @@
 
 use coroj_ir::analysis::{only_releases, region};
 use coroj_ir::edit::{Builder, Copier, remove_dead_code, tidy_blocks};
-use coroj_ir::{Block, Body, Inst, IntCmp, Module, Op, Staged, Type};
+use coroj_ir::{Access, Block, Body, Counted, Inst, IntCmp, Module, Op, Refs, Staged, Type, abi};
+
+use crate::chain::STATE;
+use crate::coroutine::Coroutine;
 
 /// Gives the states that need code for their destruction a staged copy of it. The frame has to be
 /// planned afterwards, as each stage is a state.
@@ -66,4 +69,34 @@ pub fn stage_destruction(module: &Module, body: &mut Body) {
     }
     tidy_blocks(body);
     remove_dead_code(module, body);
+}
+
+/// The function that destroys an elided frame whose last handle has gone.
+pub fn cleanup(module: &Module, coroutine: &Coroutine) -> Body {
+    let mut body = Body::default();
+    let entry = body.add_block(&[Type::Ptr]);
+    let b = &mut Builder::new(&mut body, entry);
+    let frame = b.enter(entry)[0];
+    let simple = coroutine
+        .states
+        .iter()
+        .filter(|state| !state.has_destroy_code && !matches!(state.op, Op::Delegate(_)));
+    let finished = [0, 1].map(|ended| abi::state(coroutine.returned + ended, abi::phase::FINISHED));
+    let words: Vec<u32> = finished.into_iter().chain(simple.map(|state| state.word)).collect();
+    let state = b.load(STATE, frame);
+    let (other, cases) = b.switch(state, words.iter().map(|&word| word.into()));
+    for (word, case) in words.into_iter().zip(cases) {
+        b.enter(case);
+        for refs in &module.shape_of(word).refs {
+            let Refs::At(offset) = *refs else {
+                unreachable!("a frame holds no array of references")
+            };
+            let held = b.load(Access::any(Type::Ref, offset as i32), frame);
+            b.release(Counted::UNKNOWN, held);
+        }
+        b.terminate(Op::Return, &[], &[]);
+    }
+    b.at(other).builtin("destroy", &[frame]);
+    b.terminate(Op::Return, &[], &[]);
+    body
 }

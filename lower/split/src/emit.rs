@@ -19,6 +19,8 @@ use crate::{Coroutines, Lowering, Options, handles};
 enum Role {
     Ramp,
     Start,
+    /// The ramp of a coroutine that yields once, which goes on to that yield.
+    First,
     Resume,
     Destroy,
 }
@@ -46,11 +48,15 @@ pub fn all_but_start(
         |func, role, states: &[usize]| emit(module, all, coroutine, options, func, role, states);
     emit(coroutine.func, Role::Ramp, &[]);
     coroutine.resumers.iter().for_each(|(func, states)| emit(*func, Role::Resume, states));
+    coroutine.first.inspect(|&first| emit(first, Role::First, &[]));
     let with_code: Vec<usize> = (0..coroutine.states.len())
         .filter(|&state| coroutine.states[state].has_destroy_code)
         .collect();
     if !with_code.is_empty() {
         emit(coroutine.destroy, Role::Destroy, &with_code);
+    }
+    if let Some((_, cleanup)) = coroutine.placed {
+        module.bodies[cleanup] = crate::destruction::cleanup(module, coroutine);
     }
 }
 
@@ -86,8 +92,16 @@ fn emit(
         loaded: Vec::new(),
     };
     let entries = match role {
-        Role::Ramp | Role::Start => {
-            this.frame = (role == Role::Ramp).then(|| this.allocate(b, this.state_before_begin()));
+        Role::Ramp | Role::Start | Role::First => {
+            let state = if role == Role::Ramp { this.state_before_begin() } else { this.running() };
+            this.frame = (role != Role::Start).then(|| match coroutine.placed {
+                Some((memory, _)) => {
+                    let header = b.word(abi::new_header(state));
+                    b.store(Access::any(Type::I64, 0), params[memory], header);
+                    params[memory]
+                }
+                None => this.allocate(b, state),
+            });
             this.locate_slots(b, copier);
             let first = copier.block(b.body, coroutine.body.entry());
             b.jump(first, &params);
@@ -131,6 +145,12 @@ impl Emitter<'_> {
         let entry = &self.coroutine.body.blocks[self.coroutine.body.entry()];
         let begins_at_once = entry.term.op == Op::Begin && !entry.insts.iter().any(may_be_observed);
         if begins_at_once { self.coroutine.states[0].word } else { self.running() }
+    }
+
+    fn free(&self, b: &mut Builder, coroutine: &Coroutine, frame: Value) {
+        if coroutine.placed.is_none() {
+            b.effect(Op::Free(coroutine.plan.size), &[frame]);
+        }
     }
 
     fn running(&self) -> u32 {
@@ -282,9 +302,13 @@ impl Emitter<'_> {
         }
     }
 
-    /// Returns to whoever resumed or started the coroutine, which is suspended in `frame`.
-    fn return_suspended(&self, b: &mut Builder, outcome: Value, frame: Value, yielded: &[Value]) {
-        let first: &[Value] = if self.role == Role::Start { &[outcome, frame] } else { &[outcome] };
+    /// Whoever called a function that makes the frame is also given that.
+    fn return_to_resumer(&self, b: &mut Builder, outcome: Value, frame: Value, yielded: &[Value]) {
+        let first: &[Value] = if matches!(self.role, Role::Start | Role::First) {
+            &[outcome, frame]
+        } else {
+            &[outcome]
+        };
         return_padded(b, &[first, yielded].concat(), &self.results);
     }
 
@@ -299,7 +323,7 @@ impl Emitter<'_> {
         let frame = self.frame_for(b, block);
         self.save(b, copier, block, frame);
         let outcome = b.word(outcome);
-        self.return_suspended(b, outcome, frame, yielded);
+        self.return_to_resumer(b, outcome, frame, yielded);
     }
 
     fn finish_block(
@@ -350,21 +374,20 @@ impl Emitter<'_> {
                 }
                 self.set_state(b, self.frame(), abi::state(coroutine.returned, phase::FINISHED));
                 let returned = b.word(status::RETURNED);
-                return_padded(b, &[returned], &self.results);
+                self.return_to_resumer(b, returned, self.frame(), &[]);
             }
             (Op::Fail, Role::Ramp) => {
-                b.effect(Op::Free(coroutine.plan.size), &[self.frame()]);
+                self.free(b, coroutine, self.frame());
                 return Some(term);
             }
-            (Op::Fail, role) => {
-                if role == Role::Resume {
-                    self.set_state(
-                        b,
-                        self.frame(),
-                        abi::state(coroutine.returned + 1, phase::FINISHED),
-                    );
-                }
-                return_padded(b, &term.args, &self.results);
+            (Op::Fail, Role::Start | Role::Destroy) => return_padded(b, &term.args, &self.results),
+            (Op::Fail, _) => {
+                self.set_state(
+                    b,
+                    self.frame(),
+                    abi::state(coroutine.returned + 1, phase::FINISHED),
+                );
+                self.return_to_resumer(b, term.args[0], self.frame(), &[]);
             }
             _ => return Some(term),
         }
@@ -404,7 +427,17 @@ impl Emitter<'_> {
             b.jump(call, &[]);
             self.link_without_running(b.at(stack_is_low), child, handle, suspended, call);
             let nothing: Values = child.sent.iter().map(|&ty| b.body.undef(ty)).collect();
-            let outcome = handles::dispatch(b.at(call), self.module, child, handle, &nothing);
+            let outcome = match fresh {
+                Some(fresh) => {
+                    let args = [&[handle], &nothing[..]].concat();
+                    b.at(call).inst(
+                        Op::Call(self.all[&fresh].resumer(0)),
+                        &args,
+                        &resume_signature(child).results,
+                    )
+                }
+                None => handles::dispatch(b.at(call), self.module, child, handle, &nothing),
+            };
             let is_suspended = chain::is_suspended(b, outcome[0]);
             let finished = b.branch(is_suspended);
             b.jump(suspended, &[&[outcome[0], handle], &outcome[1..]].concat());
@@ -417,7 +450,7 @@ impl Emitter<'_> {
         self.save(b, copier, block, frame);
         b.store(LINK, frame, innermost);
         b.store(CHILD, frame, params[1]);
-        self.return_suspended(b, params[0], frame, &params[2..]);
+        self.return_to_resumer(b, params[0], frame, &params[2..]);
     }
 
     /// A child that cannot be resumed goes to `call` after all, to be told why.
@@ -457,7 +490,7 @@ impl Emitter<'_> {
         let has_failed = b.expect(has_returned);
         let results = if let Some(fresh) = fresh {
             let results = handles::load_results(b, child, handle);
-            b.effect(Op::Free(self.all[&fresh].plan.size), &[handle]);
+            self.free(b, &self.all[&fresh], handle);
             results
         } else {
             let results = handles::result(b, child, handle, child.kind == CoroutineKind::Future);

@@ -4,25 +4,23 @@ use coroj_frame::result_offsets;
 use coroj_ir::abi::{self, phase, status};
 use coroj_ir::edit::Builder;
 use coroj_ir::{
-    Access, Body, Builtin, Counted, FuncId, Inst, IntCmp, Module, Op, Phase, Protocol, Type, Value,
-    Values,
+    Access, Body, Builtin, Counted, Inst, IntCmp, Module, Op, Phase, Protocol, Type, Value, Values,
 };
-use rustc_hash::FxHashSet;
 
 use crate::chain::{STATE, resume_signature, set_held};
+use crate::coroutine::Coroutine;
 use crate::{Coroutines, Lowering};
-
-/// The coroutines that some resume is known to be of.
-pub fn directly_resumed(module: &Module) -> FxHashSet<FuncId> {
-    let known = |inst: &Inst| if let Op::Resume { known, .. } = inst.op { known } else { None };
-    module.defined().flat_map(|func| module.bodies[func].all_insts()).filter_map(known).collect()
-}
 
 pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
     let on_handle = |inst: &Inst| {
         matches!(
             inst.op,
-            Op::Is(_) | Op::Result { .. } | Op::Hold(_) | Op::Resume { .. } | Op::Close
+            Op::Is(_)
+                | Op::Result { .. }
+                | Op::Hold(_)
+                | Op::Resume { .. }
+                | Op::Close
+                | Op::Cleanup(_)
         )
     };
     body.rewrite(on_handle, |b, inst| {
@@ -35,11 +33,20 @@ pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
                 Values::new()
             }
             Op::Resume { protocol, known } => {
-                let known = known
-                    .and_then(|func| coroutines.get(&func))
-                    .filter(|known| known.lowering == Lowering::Switch);
                 let protocol = module.protocols[protocol].clone();
-                resume(b, module, &protocol, known.map(|known| known.resumers[0].0), &inst);
+                resume(
+                    b,
+                    module,
+                    coroutines,
+                    &protocol,
+                    known.and_then(|func| coroutines.get(&func)),
+                    &inst,
+                );
+                Values::new()
+            }
+            Op::Cleanup(func) => {
+                let (_, cleanup) = coroutines[&func].placed.expect("its frame is elided");
+                b.when(handle, |b| b.effect(Op::Call(cleanup), &[handle]));
                 Values::new()
             }
             _ => return Some(Inst { op: Op::Builtin(Builtin::named("close")), ..inst }),
@@ -105,24 +112,57 @@ pub fn dispatch(
 fn resume(
     b: &mut Builder,
     module: &mut Module,
+    coroutines: &Coroutines,
     protocol: &Protocol,
-    direct: Option<FuncId>,
+    known: Option<&Coroutine>,
     inst: &Inst,
 ) {
     let [yielded, waiting, finished, failed] = inst.targets[..] else {
         unreachable!("a resume has four edges")
     };
-    let (handle, call) = (inst.args[0], b.block(&protocol.sent));
-    b.jump(call, &inst.args[1..]);
+    let results = resume_signature(protocol).results;
+    let (mut handle, call, resumed) = (inst.args[0], b.block(&protocol.sent), b.block(&results));
+    let creation = b.body.blocks[b.block].insts.last().filter(|last| last.results[..] == [handle]);
+    if let Some(first) =
+        creation.and_then(|creation| coroutines[&module.created_by(creation)?].first)
+    {
+        let creation = b.body.blocks[b.block].insts.pop().expect("it was just seen");
+        let outcome =
+            b.inst(Op::Call(first), &creation.args, &module.decls[first].signature.results);
+        b.body.replace(handle, outcome[1]);
+        handle = outcome[1];
+        b.jump(resumed, &[&outcome[..1], &outcome[2..]].concat());
+    } else {
+        b.jump(call, &inst.args[1..]);
+    }
+
     let sent = b.enter(call);
-    let outcome = match direct {
-        Some(func) => b.inst(
-            Op::Call(func),
-            &[&[handle], &sent[..]].concat(),
-            &resume_signature(protocol).results,
-        ),
-        None => dispatch(b, module, protocol, handle, &sent),
+    let call_directly = |b: &mut Builder, func| {
+        let outcome = b.inst(Op::Call(func), &[&[handle], &sent[..]].concat(), &results);
+        b.jump(resumed, &outcome);
     };
+    match known.map(|known| (known.lowering, known)) {
+        Some((Lowering::Switch, known)) => call_directly(b, known.resumer(0)),
+        other => {
+            if let Some((Lowering::Once, known)) = other {
+                let yielding = known
+                    .states
+                    .iter()
+                    .position(|state| state.op == Op::Yield)
+                    .expect("it yields once");
+                let state = b.load(STATE, handle);
+                let is_at_yield =
+                    b.cmp_const(IntCmp::Eq, state, known.states[yielding].word.into());
+                let elsewhere = b.branch(is_at_yield);
+                call_directly(b, known.resumer(yielding));
+                b.enter(elsewhere);
+            }
+            let outcome = dispatch(b, module, protocol, handle, &sent);
+            b.jump(resumed, &outcome);
+        }
+    }
+
+    let outcome = b.enter(resumed);
     let go_if = |b: &mut Builder, cmp, constant: u64, target, args: &[Value]| {
         let holds = b.cmp_const(cmp, outcome[0], constant as i64);
         let otherwise = b.branch(holds);

@@ -6,7 +6,9 @@
 //! - *resume* code, as one function that switches on the state or as one function per state;
 //! - a *destroy* function, for the states whose cleanup is more than a list of releases;
 //! - if it is created just to be awaited or delegated to, a *start* function, which runs it on the
-//!   native stack and makes the frame only if it really suspends.
+//!   native stack and makes the frame only if it really suspends;
+//! - if it yields once, a *first* function, which makes it and runs it to that yield;
+//! - if its frame is elided, a *cleanup* function, which destroys it without freeing it.
 
 #![forbid(unsafe_code)]
 
@@ -15,15 +17,17 @@ mod coroutine;
 mod destruction;
 mod emit;
 mod handles;
+mod lowering;
 mod reloads;
 
 use std::collections::BTreeMap;
 
+use coroj_frame::FramePlan;
 use coroj_ir::edit::{promote_vars, remove_dead_code, tidy_blocks};
 use coroj_ir::{Body, Decl, FuncId, Module, Signature, Site};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use coroutine::Lowering;
-pub use destruction::stage_destruction;
+pub use lowering::{Lowering, usages};
 
 use chain::Shared;
 use coroutine::Coroutine;
@@ -40,42 +44,52 @@ type Coroutines = BTreeMap<FuncId, Coroutine>;
 
 /// Splits every coroutine that has a body, and drops the functions that nothing can call.
 pub fn split(module: &mut Module, options: Options) {
-    let directly_resumed = handles::directly_resumed(module);
+    let usages = usages(module);
     let mut shared = Shared::new(module);
     let mut coroutines = Coroutines::new();
     for func in
         module.defined().filter(|&func| module.decls[func].coroutine.is_some()).collect::<Vec<_>>()
     {
-        let lowering =
-            options.lowering.or(directly_resumed.contains(&func).then_some(Lowering::Switch));
-        coroutines.insert(func, Coroutine::prepare(module, &mut shared, func, lowering));
+        coroutines.insert(
+            func,
+            Coroutine::prepare(module, &mut shared, func, options.lowering, usages[func]),
+        );
     }
     for coroutine in coroutines.values() {
         emit::all_but_start(module, &coroutines, coroutine, options);
     }
-    let started: Vec<FuncId> = coroutines.values().flat_map(Coroutine::fresh_children).collect();
-    for (func, coroutine) in &coroutines {
-        module.decls[*func].coroutine = None;
-        if started.contains(func) {
-            emit::start(module, &coroutines, coroutine, options);
+    // Only what is reached is finished, and only then is it known which starts are needed.
+    let mut pending: Vec<FuncId> =
+        module.entry.iter().chain(module.code.values()).copied().collect();
+    let roots = pending.clone();
+    let mut finished = FxHashSet::default();
+    let starts: FxHashMap<FuncId, &Coroutine> =
+        coroutines.values().filter_map(|coroutine| Some((coroutine.start?, coroutine))).collect();
+    while let Some(func) = pending.pop() {
+        if finished.insert(func) {
+            if let Some(coroutine) = starts.get(&func) {
+                emit::start(module, &coroutines, coroutine, options);
+            }
+            let mut body = std::mem::take(&mut module.bodies[func]);
+            handles::expand(module, &coroutines, &mut body);
+            promote_vars(&mut body);
+            tidy_blocks(&mut body);
+            remove_dead_code(module, &mut body);
+            module.visit_references(&body, |other| pending.push(other));
+            module.bodies[func] = body;
         }
     }
-    let roots: Vec<FuncId> = module.entry.iter().chain(module.code.values()).copied().collect();
+    coroutines.keys().for_each(|&func| module.decls[func].coroutine = None);
     module.keep_reachable(roots);
-    for func in module.defined().collect::<Vec<_>>() {
-        let mut body = std::mem::take(&mut module.bodies[func]);
-        handles::expand(module, &coroutines, &mut body);
-        finish(module, &mut body);
-        module.bodies[func] = body;
-    }
+}
+
+/// The body of a coroutine as it will be split, and the plan of its frame.
+pub fn plan(module: &Module, coroutine: FuncId, mut body: Body) -> (Body, FramePlan) {
+    destruction::stage_destruction(module, &mut body);
+    let plan = coroj_frame::plan(module, module.protocol_of(coroutine), &body);
+    (body, plan)
 }
 
 fn declare(module: &mut Module, name: String, signature: Signature) -> FuncId {
     module.decls.push(Decl { name, site: Site::default(), signature, coroutine: None })
-}
-
-fn finish(module: &Module, body: &mut Body) {
-    promote_vars(body);
-    tidy_blocks(body);
-    remove_dead_code(module, body);
 }

@@ -153,6 +153,7 @@ impl Lowerer<'_, '_> {
                 size: layout.size,
                 align: layout.align,
                 name: None,
+                holds_frame: false,
             });
             self.b.effect(Op::SlotStart(slot), &[]);
             let items = self.b.body.intern(Type::Ptr, ValueKind::Slot(slot));

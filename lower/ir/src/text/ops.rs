@@ -107,6 +107,7 @@ operations! {
     "hold" => (Hold(true)),
     "unhold" => (Hold(false)),
     "resume" [protocol, known] => (Resume { protocol, known }),
+    "cleanup" [callee] => (Cleanup(callee)),
     "close" => (Close),
 
     "jump" => (Jump),

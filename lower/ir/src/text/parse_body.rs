@@ -68,6 +68,7 @@ impl<'a> BodyParser<'a, '_> {
                 name: self.module.source_name(tokens, label)?,
                 size: tokens.field("size")?,
                 align: tokens.after("align", Tokens::integer)?.unwrap_or(8),
+                holds_frame: tokens.eat("holds_frame"),
             });
             self.slots.define(tokens, label, slot)?;
         } else if tokens.eat("var") {

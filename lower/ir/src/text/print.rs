@@ -206,7 +206,14 @@ impl<'a> BodyPrinter<'a> {
         }
         writeln!(f, "{header} {{")?;
         for (slot, data) in &self.body.slots {
-            writeln!(f, "    slot {} size {} align {}", self.slot(slot), data.size, data.align)?;
+            let role = if data.holds_frame { " holds_frame" } else { "" };
+            writeln!(
+                f,
+                "    slot {} size {} align {}{role}",
+                self.slot(slot),
+                data.size,
+                data.align
+            )?;
         }
         for (var, (ty, _)) in &self.body.vars {
             writeln!(f, "    var {}: {ty}", self.var(var))?;

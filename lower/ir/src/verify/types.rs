@@ -296,6 +296,10 @@ impl Form {
             }
             Op::Unreachable => terminator(&[], &[]),
 
+            Op::Begin if !inst.args.is_empty() => {
+                terminator(&[Exactly(Type::Ptr)], &[&[], &[ERROR]])
+            }
+            Op::Cleanup(_) => instruction(&[Exactly(Type::Ref)], &[]),
             Op::Begin | Op::Wait => terminator(&[], &[&[], &[ERROR]]),
             Op::Yield => {
                 let protocol = own_protocol();
