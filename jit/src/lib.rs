@@ -74,6 +74,11 @@ impl<'a> Unit<'a> {
         Ok(Self { module, target: Target::host(options)?, data: Data::lay_out(module)? })
     }
 
+    /// The stubs are numbered after the module's own functions.
+    fn rare_call_id(&self) -> usize {
+        self.module.decls.len()
+    }
+
     fn generate<'s>(
         &self,
         scratch: &'s mut Scratch,
@@ -148,10 +153,11 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     let unit = Unit::new(module, options)?;
     let entry = module.entry.ok_or_else(|| Error::from("the module has no entry"))?;
     let mut compiled = unit.compile_all(&module.defined().collect::<Vec<_>>())?;
-    let trampoline = module.decls.len();
+    let (trampoline, rare_call) = (unit.rare_call_id() + 1, unit.rare_call_id());
     let mut scratch = Scratch::default();
-    let function = unit.target.trampoline(&mut scratch.builder);
-    compiled.push((trampoline, unit.compile(&mut scratch, trampoline, function)?));
+    for (id, stub) in [(trampoline, unit.target.trampoline(&mut scratch.builder)), (rare_call, unit.target.rare_call(&mut scratch.builder))] {
+        compiled.push((id, unit.compile(&mut scratch, id, stub)?));
+    }
 
     // One arena keeps every function within reach of a near call.
     let size: usize = compiled

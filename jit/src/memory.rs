@@ -1,6 +1,6 @@
 //! Loads, stores, counts and allocation, with their fast paths in line.
 
-use coroj_ir::{Counted, Inst, Op, Value, ValueKind, abi};
+use coroj_ir::{Builtin, Counted, Inst, Op, Value, ValueKind, abi};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, MemFlagsData, types};
 
 use crate::target::clif_type;
@@ -29,7 +29,10 @@ impl Translator<'_> {
             Op::SlotStart(_) => {}
             Op::Alloc(state) => return Some(self.allocate(state)),
             Op::Free(size) => self.free(inst.args[0], size),
-            Op::Retain(counted) => return Some(self.retain(counted, inst.args[0])),
+            Op::Retain(counted) => {
+                self.is_loan[inst.results[0]] = true;
+                return Some(self.retain(counted, inst.args[0]));
+            }
             Op::Release(counted) => self.release(counted, inst.args[0]),
             op => unreachable!("{op:?} is not an instruction of a split function"),
         }
@@ -75,7 +78,7 @@ impl Translator<'_> {
         let size = self.unit.module.shape_of(state).size;
         let slowly = |this: &mut Self| {
             let size = this.b.ins().iconst(types::I64, i64::from(size));
-            this.call_named("allocate", &[size])[0]
+            this.call_builtin(Builtin::named("allocate"), &[size], true)[0]
         };
         let object = if size > abi::MAX_SMALL_SIZE || self.cold {
             slowly(self)
@@ -136,7 +139,7 @@ impl Translator<'_> {
     }
 
     fn release(&mut self, counted: Counted, object: Value) {
-        let object = self.value(object);
+        let (is_loan, object) = (self.is_loan[object], self.value(object));
         if self.cold {
             self.call_named("release", &[object]);
             return;
@@ -150,7 +153,7 @@ impl Translator<'_> {
         self.b.ins().store(TRUSTED, count, object, abi::COUNT);
         self.b.ins().jump(done, &[]);
         self.b.switch_to_block(last);
-        self.call_named("destroy", &[object]);
+        self.call_builtin(Builtin::named("destroy"), &[object], is_loan);
         self.b.ins().jump(done, &[]);
         self.b.switch_to_block(done);
     }

@@ -1,7 +1,7 @@
 //! The machine, and the calling conventions used on it.
 
-use coroj_ir::{Builtin, Signature, Type, Word};
-use cranelift_codegen::ir::{self, AbiParam, Function, InstBuilder, UserFuncName, types};
+use coroj_ir::{Builtin, Signature, Type, Word, abi};
+use cranelift_codegen::ir::{self, AbiParam, Function, InstBuilder, MemFlagsData, UserFuncName, types};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -83,22 +83,51 @@ impl Target {
     /// The way in from Rust: `context, code, a, b, c -> word`.
     pub fn trampoline(&self, scratch: &mut FunctionBuilderContext) -> Function {
         let outer = signature(self.isa.default_call_conv(), [types::I64; 5], [types::I64]);
-        let mut function = Function::with_name_signature(UserFuncName::default(), outer);
+        self.stub(scratch, outer, |b, params| {
+            // To Rust the pinned register is an ordinary one, which a callee must preserve.
+            let saved = b.ins().get_pinned_reg(types::I64);
+            b.ins().set_pinned_reg(params[0]);
+            let inner = b.import_signature(signature(CallConv::Tail, [types::I64; 3], [types::I64]));
+            let call = b.ins().call_indirect(inner, params[1], &params[2..]);
+            let result = b.inst_results(call)[0];
+            b.ins().set_pinned_reg(saved);
+            b.ins().return_(&[result]);
+        })
+    }
+
+    /// Calls a builtin without disturbing any register: `builtin, a, b`, with any result left in the
+    /// context.
+    ///
+    /// A call that is seldom made still costs the code around it, as whatever is live across it must
+    /// be kept in the few registers that calls preserve. Through this one it costs nothing.
+    pub fn rare_call(&self, scratch: &mut FunctionBuilderContext) -> Function {
+        self.stub(scratch, rare_call_signature(MAX_RARE_ARGUMENTS), |b, params| {
+            let inner = signature(self.isa.default_call_conv(), [types::I64; 1 + MAX_RARE_ARGUMENTS], [types::I64]);
+            let (inner, context) = (b.import_signature(inner), b.ins().get_pinned_reg(types::I64));
+            let call = b.ins().call_indirect(inner, params[0], &[&[context], &params[1..]].concat());
+            let (result, context) = (b.inst_results(call)[0], b.ins().get_pinned_reg(types::I64));
+            b.ins().store(MemFlagsData::trusted(), result, context, abi::context::RARE_RESULT);
+            b.ins().return_(&[]);
+        })
+    }
+
+    fn stub(&self, scratch: &mut FunctionBuilderContext, signature: ir::Signature, fill: impl FnOnce(&mut FunctionBuilder, &[ir::Value])) -> Function {
+        let mut function = Function::with_name_signature(UserFuncName::default(), signature);
         let mut b = FunctionBuilder::new(&mut function, scratch);
         let entry = b.create_block();
         b.append_block_params_for_function_params(entry);
         b.switch_to_block(entry);
         let params = b.block_params(entry).to_vec();
-        // To Rust the pinned register is an ordinary one, which a callee must preserve.
-        let saved = b.ins().get_pinned_reg(types::I64);
-        b.ins().set_pinned_reg(params[0]);
-        let inner = b.import_signature(signature(CallConv::Tail, [types::I64; 3], [types::I64]));
-        let call = b.ins().call_indirect(inner, params[1], &params[2..]);
-        let result = b.inst_results(call)[0];
-        b.ins().set_pinned_reg(saved);
-        b.ins().return_(&[result]);
+        fill(&mut b, &params);
         b.seal_all_blocks();
         b.finalize(self.isa.frontend_config());
         function
     }
+}
+
+pub const MAX_RARE_ARGUMENTS: usize = 2;
+
+/// Arguments travel in registers, so a caller may leave out those that the builtin does not take.
+pub fn rare_call_signature(arguments: usize) -> ir::Signature {
+    signature(CallConv::PreserveAll, vec![types::I64; 1 + arguments], [])
 }

@@ -3,7 +3,7 @@
 use coroj_ir::analysis::Cfg;
 use coroj_ir::{
     Arith, Block, Body, Builtin, Convert, FloatCmp, FuncId, Inst, IntCmp, Limit, Op, SigId, Slot,
-    Type, Value, ValueKind, abi,
+    Type, Value, ValueKind, Word, abi,
 };
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Unit;
-use crate::target::{clif_type, script_signature};
+use crate::target::{MAX_RARE_ARGUMENTS, clif_type, rare_call_signature, script_signature};
 
 pub type ClifValues = SmallVec<[ir::Value; 8]>;
 
@@ -35,6 +35,10 @@ pub struct Translator<'a> {
     callees: FxHashMap<FuncId, ir::FuncRef>,
     dispatches: FxHashMap<SigId, ir::SigRef>,
     builtins: FxHashMap<&'static str, ir::SigRef>,
+    /// By the number of arguments.
+    rare_calls: [Option<ir::FuncRef>; MAX_RARE_ARGUMENTS + 1],
+    /// The results of retains, whose release is seldom the last.
+    pub is_loan: SecondaryMap<Value, bool>,
 }
 
 pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId) -> Function {
@@ -55,6 +59,8 @@ pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId)
         callees: FxHashMap::default(),
         dispatches: FxHashMap::default(),
         builtins: FxHashMap::default(),
+        rare_calls: Default::default(),
+        is_loan: SecondaryMap::new(),
     };
     let cfg = Cfg::new(body);
     for &block in &cfg.order {
@@ -272,21 +278,18 @@ impl Translator<'_> {
         }
     }
 
+    fn import(&mut self, id: usize, signature: ir::Signature) -> ir::FuncRef {
+        let name = ExternalName::user(self.b.func.declare_imported_user_function(UserExternalName::new(0, id as u32)));
+        let signature = self.b.import_signature(signature);
+        self.b.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
+    }
+
     fn callee(&mut self, func: FuncId) -> ir::FuncRef {
-        *self.callees.entry(func).or_insert_with(|| {
-            let name = self
-                .b
-                .func
-                .declare_imported_user_function(UserExternalName::new(0, func.index() as u32));
-            let signature =
-                self.b.import_signature(script_signature(&self.unit.module.decls[func].signature));
-            self.b.import_function(ExtFuncData {
-                name: ExternalName::user(name),
-                signature,
-                colocated: true,
-                patchable: false,
-            })
-        })
+        if !self.callees.contains_key(&func) {
+            let callee = self.import(func.index(), script_signature(&self.unit.module.decls[func].signature));
+            self.callees.insert(func, callee);
+        }
+        self.callees[&func]
     }
 
     /// The code that the table has for `state`.
@@ -301,28 +304,39 @@ impl Translator<'_> {
     }
 
     pub fn call_named(&mut self, name: &str, args: &[ir::Value]) -> ClifValues {
-        self.call_builtin(Builtin::named(name), args)
+        self.call_builtin(Builtin::named(name), args, self.cold)
     }
 
-    fn call_builtin(&mut self, builtin: &'static Builtin, args: &[ir::Value]) -> ClifValues {
-        let import = || self.b.import_signature(self.unit.target.builtin_signature(builtin));
-        let signature = *self.builtins.entry(builtin.name).or_insert_with(import);
-        let mut words = ClifValues::from_slice(&[self.context()]);
-        for &arg in args {
-            let is_float = self.b.func.dfg.value_type(arg).is_float();
-            words.push(if is_float { arg } else { self.resize(arg, types::I64, false) });
+    /// The error word, if it can fail, and then the result.
+    pub fn call_builtin(&mut self, builtin: &'static Builtin, args: &[ir::Value], is_rare: bool) -> ClifValues {
+        let is_float = |word: &Word| matches!(word, Word::F32 | Word::F64);
+        let mut words = ClifValues::new();
+        for (&arg, word) in args.iter().zip(builtin.params) {
+            words.push(if is_float(word) { arg } else { self.resize(arg, types::I64, false) });
         }
         let address = self.b.ins().iconst(types::I64, builtin.address as i64);
-        let call = self.b.ins().call_indirect(signature, address, &words);
-        let error = builtin.can_fail.then(|| self.load_context(abi::context::RAISED));
-        error.into_iter().chain(self.b.inst_results(call).iter().copied()).collect()
+        let fits_stub = args.len() <= MAX_RARE_ARGUMENTS && !builtin.params.iter().chain(&builtin.result).any(is_float);
+        let result = if is_rare && fits_stub {
+            let stub = self.rare_calls[args.len()].unwrap_or_else(|| self.import(self.unit.rare_call_id(), rare_call_signature(args.len())));
+            self.rare_calls[args.len()] = Some(stub);
+            words.insert(0, address);
+            self.b.ins().call(stub, &words);
+            builtin.result.map(|_| self.load_context(abi::context::RARE_RESULT))
+        } else {
+            let import = || self.b.import_signature(self.unit.target.builtin_signature(builtin));
+            let signature = *self.builtins.entry(builtin.name).or_insert_with(import);
+            words.insert(0, self.context());
+            let call = self.b.ins().call_indirect(signature, address, &words);
+            self.b.inst_results(call).first().copied()
+        };
+        builtin.can_fail.then(|| self.load_context(abi::context::RAISED)).into_iter().chain(result).collect()
     }
 
     /// The error word, if it can fail, and then the results.
     fn call(&mut self, inst: &Inst) -> ClifValues {
         let args = self.values(&inst.args);
         let call = match inst.op {
-            Op::Builtin(builtin) => return self.call_builtin(builtin, &args),
+            Op::Builtin(builtin) => return self.call_builtin(builtin, &args, self.cold),
             Op::Call(func) => {
                 let callee = self.callee(func);
                 self.b.ins().call(callee, &args)

@@ -128,6 +128,7 @@ impl Instance {
             raised: 0,
             child_status: 0,
             staged: ptr::null_mut(),
+            rare_result: 0,
             frames_allocated: 0,
             scheduler: Scheduler::new(settings.virtual_time),
             heap: Heap::new(settings.max_memory),

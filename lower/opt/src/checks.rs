@@ -15,8 +15,8 @@ fn pass(body: &mut Body, block: Block) {
 /// Keeps a poll only if some loop would have none without it. After fusion each adapter of a
 /// pipeline has brought its own.
 ///
-/// A suspend counts as one, since whatever resumes the coroutine again is a loop with a poll. So
-/// this must not run on a body that may still be fused.
+/// A yield or a wait counts as one, since whatever resumes the coroutine again is a loop with a poll,
+/// even after fusion. A delegation does not: its child may be inlined, and never suspend.
 pub fn remove_polls(_: &Module, body: &mut Body) -> bool {
     let cfg = Cfg::new(body);
     let mut changed = false;
@@ -38,7 +38,7 @@ fn is_only_check(body: &Body, poll: Block) -> bool {
             return true;
         }
         let op = body.blocks[block].term.op;
-        if op != (Op::Poll { optional: true }) && !op.is_suspend() {
+        if !matches!(op, Op::Poll { optional: true } | Op::Yield | Op::Wait) {
             pending.extend(body.successors(block).iter().filter(|&&next| seen.insert(next)));
         }
     }

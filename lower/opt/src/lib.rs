@@ -178,6 +178,7 @@ impl Optimizer<'_> {
                 break;
             }
         }
+        self.run(func, body, "polls", &checks::remove_polls);
     }
 
     fn simplify(&self, func: FuncId, body: &mut Body) {
@@ -196,7 +197,6 @@ impl Optimizer<'_> {
 
     /// The passes that are run once, on a body that will not be copied any more.
     fn finish(&self, func: FuncId, body: &mut Body) {
-        self.run(func, body, "polls", &checks::remove_polls);
         let narrowed = self.run(func, body, "loads", &loads::forward)
             | self.run(func, body, "ranges", &ranges::narrow);
         if narrowed {

@@ -20,6 +20,10 @@ impl Lowerer<'_, '_> {
                 self.raise_in(self.b.block, |this| this.b.builtin("new_error", &parts)[0]);
                 return self.diverge(ty);
             }
+            "rarely" => {
+                self.b.body.blocks[self.b.block].cold = true;
+                return Val::unit(ty);
+            }
             "unreachable" => return self.diverge(ty),
             "same" if self.has_identity(args[0].ty) => self.b.cmp(IntCmp::Eq, parts[0], parts[1]),
             "same" => self.b.int(Type::I8, 0),

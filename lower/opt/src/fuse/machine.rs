@@ -1,5 +1,7 @@
 //! A coroutine's body, prepared so that copies of it can be entered at any suspend.
 
+use std::collections::BTreeMap;
+
 use coroj_ir::analysis::{Cfg, LiveAtSuspends, only_releases, region};
 use coroj_ir::edit::{Builder, demote};
 use coroj_ir::{
@@ -29,6 +31,9 @@ impl Machine {
                 poll_instead(module, b, &delegation, sent);
                 None
             });
+            crate::tidy(module, &mut body);
+        }
+        if polled && merge_equal_yields(&mut body) {
             crate::tidy(module, &mut body);
         }
         let live = LiveAtSuspends::new(module, &body, &Cfg::new(&body));
@@ -82,6 +87,35 @@ impl Machine {
             .map(|&block| self.body.blocks[block].insts.len() + 1)
             .sum()
     }
+}
+
+/// Makes one yield of those that differ only in what they yield, so that they are one state.
+fn merge_equal_yields(body: &mut Body) -> bool {
+    let passing_on = |edge: Block| {
+        let data = &body.blocks[edge];
+        let arg = |arg: &Value| data.params.iter().position(|param| param == arg).ok_or(*arg);
+        (data.insts.is_empty() && data.term.op == Op::Jump).then(|| (data.term.targets[0], data.term.args.iter().map(arg).collect::<Vec<_>>()))
+    };
+    let mut groups = BTreeMap::<_, Vec<Block>>::new();
+    for suspend in body.suspends().filter(|&suspend| body.blocks[suspend].term.op == Op::Yield) {
+        // A cleanup that only releases has no use for the position of the yield.
+        let released = only_releases(body, suspend).map(|released| released.into_iter().map(|(value, _)| value).collect::<Vec<_>>());
+        if let (Some(resumed), Some(released)) = (passing_on(body.successors(suspend)[0]), released) {
+            groups.entry((resumed, released)).or_default().push(suspend);
+        }
+    }
+    groups.retain(|_, yields| yields.len() > 1);
+    for yields in groups.values() {
+        let mut kept = body.blocks[yields[0]].term.clone();
+        let types = yields.iter().map(|&suspend| body.types(&body.blocks[suspend].term.args)).reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect());
+        let merged = body.add_block(&types.unwrap_or_default());
+        for &suspend in yields {
+            body.blocks[suspend].term = Inst::jump(merged, &body.blocks[suspend].term.args);
+        }
+        kept.args = body.blocks[merged].params.clone();
+        body.blocks[merged].term = kept;
+    }
+    !groups.is_empty()
 }
 
 /// One order that agrees with each state's on everything whose release can be observed.
