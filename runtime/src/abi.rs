@@ -124,6 +124,8 @@ pub mod context {
     pub const RARE_RESULT: i32 = offset_of!(Context, rare_result) as i32;
     /// Not zero while a fatal error from a release is waiting to be raised.
     pub const POSTPONED: i32 = offset_of!(Context, postponed) as i32;
+    /// A byte to set before waiting, to go to the back of the ready queue.
+    pub const REQUEUES: i32 = offset_of!(Context, scheduler.requeues) as i32;
     pub const FRAMES_ALLOCATED: i32 = offset_of!(Context, frames_allocated) as i32;
     /// The program's literals and globals.
     pub const DATA: i32 = size_of::<Allocation>() as i32 - START;

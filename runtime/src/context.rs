@@ -11,7 +11,7 @@ use crate::heap::Heap;
 use crate::instance::STACK_RESERVE;
 use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::Library;
-use crate::shape::Shape;
+use crate::shape::{PlainShape, Shape};
 use crate::tasks::Scheduler;
 
 /// Calls generated code with three words, and returns its first result.
@@ -30,6 +30,7 @@ pub(crate) struct Context {
     pub heap: Heap,
 
     pub shapes: NonNull<[Shape]>,
+    pub plain_shapes: *const PlainShape,
     pub trampoline: Trampoline,
     pub limits: NonNull<StackLimits>,
     pub interrupter: Interrupter,
@@ -49,6 +50,12 @@ impl Context {
         // SAFETY: the instance keeps its image alive and unchanged, and every state word was made
         // from an index into it.
         unsafe { self.shapes.as_ref().get_unchecked((state >> phase::BITS) as usize) }
+    }
+
+    #[inline(always)]
+    pub fn plain_shape<'image>(&self, state: u32) -> &'image PlainShape {
+        // SAFETY: as for `shape`; there is one for each.
+        unsafe { &*self.plain_shapes.add((state >> phase::BITS) as usize) }
     }
 
     /// Runs the code that the table has for `state`.
@@ -90,6 +97,7 @@ impl Context {
     pub fn postpone(&mut self, error: Option<Error>) {
         if let Some(error) = error {
             self.postponed = Some(error.fatal());
+            self.scheduler.needs_attention = true;
         }
     }
 }

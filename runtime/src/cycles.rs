@@ -40,7 +40,7 @@ impl Collector {
 
 impl Context {
     fn may_cycle(&self, object: Object) -> bool {
-        object.phase() != phase::RUNNING && self.shape(object.state()).may_cycle
+        object.phase() != phase::RUNNING && self.shape(object.state()).may_cycle && !self.is_unfinished_task(object)
     }
 
     fn is_embedded(&self, object: Object) -> bool {
@@ -78,14 +78,8 @@ impl Context {
     /// The objects that nothing outside them refers to, and whether freeing them would run script
     /// code or report an error. Counts end up unchanged.
     fn find_garbage(&mut self) -> (Vec<Object>, bool) {
-        let shapes = self.shapes;
-        // SAFETY: the instance keeps its image alive.
-        let shapes = unsafe { shapes.as_ref() };
-        let scanned = |object: &Object| {
-            object.phase() != phase::RUNNING
-                && shapes[(object.state() >> phase::BITS) as usize].may_cycle
-        };
-        let mut objects: Vec<Object> = self.heap.objects().filter(scanned).collect();
+        self.heap.mark_free_cells();
+        let mut objects: Vec<Object> = self.heap.objects().filter(|&object| self.may_cycle(object)).collect();
         // A frame inside another is not a cell of the heap, and is found through its handles.
         let (mut embedded, mut next) = (FxHashSet::default(), 0);
         while let Some(&object) = objects.get(next) {
@@ -174,7 +168,7 @@ impl Context {
             error = self.release_all(garbage).or(error);
         }
         self.collector.cleanups_due = false;
-        self.finish_collection();
+        self.finish_collection(true);
         error
     }
 
@@ -191,18 +185,24 @@ impl Context {
             return;
         }
         let (garbage, has_cleanups) = self.find_garbage();
+        let was_fruitful = !garbage.is_empty();
         if has_cleanups {
             self.collector.cleanups_due = true;
+            self.scheduler.needs_attention = true;
         } else {
             let error = self.free_garbage(garbage);
             self.postpone(error);
         }
-        self.finish_collection();
+        self.finish_collection(was_fruitful);
     }
 
-    fn finish_collection(&mut self) {
-        self.heap.sweep();
-        self.collector.threshold = FIRST_COLLECTION_SIZE.max(self.heap.bytes() * 2);
+    /// A program that is only building its data is looked at less often.
+    fn finish_collection(&mut self, was_fruitful: bool) {
+        if was_fruitful {
+            self.heap.sweep();
+        }
+        let growth = if was_fruitful { 2 } else { 4 };
+        self.collector.threshold = FIRST_COLLECTION_SIZE.max(self.heap.bytes() * growth);
         self.collector.running = false;
     }
 }

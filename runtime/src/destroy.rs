@@ -10,13 +10,13 @@ use crate::error::{Error, Halt};
 use crate::list::List;
 use crate::object::Object;
 use crate::shape::{Cleanup, FrameState, Shape, ShapeKind, visit_places};
-use crate::text::Text;
+use crate::text::{self, Text};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
     Release(Object),
-    /// Release the items of a dead list, from this one on, and then free it.
-    Items(Object, usize),
+    /// Release the items of a dead list, from this batch on, and then free it.
+    Items(Object, u32),
     /// Run the cleanup of a frame that was in this state.
     Cleanup(Object, u32),
     /// The frame's cleanup is over: give it this state.
@@ -58,14 +58,22 @@ impl Context {
 
     #[inline(always)]
     fn destroy(&mut self, object: Object) -> Option<Error> {
-        let shape = self.shape(object.state());
-        if let Some(size) = leaf_size(object, shape) {
-            // SAFETY: this was its last count.
-            unsafe { self.heap.free(object, size) };
-            return None;
-        }
+        let plain = self.plain_shape(object.state());
+        let size = match object.state() {
+            // SAFETY: its shape says that it is a string.
+            text::STATE => unsafe { Text::of(object) }.size(),
+            _ if plain.size != 0 && plain.offsets().next().is_none() => plain.size.into(),
+            _ => return self.destroy_holder(object),
+        };
+        // SAFETY: this was its last count.
+        unsafe { self.heap.free(object, size) };
+        None
+    }
+
+    #[inline(never)]
+    fn destroy_holder(&mut self, object: Object) -> Option<Error> {
         let mut destruction = Destruction::new(self);
-        destruction.dispose(object);
+        destruction.release(object);
         destruction.finish()
     }
 
@@ -74,19 +82,6 @@ impl Context {
         let mut destruction = Destruction::new(self);
         destruction.close(frame);
         destruction.finish()
-    }
-}
-
-/// The size of an object that can simply be freed.
-#[inline(always)]
-fn leaf_size(object: Object, shape: &Shape) -> Option<usize> {
-    match shape.kind {
-        // SAFETY: its shape says that it is a string.
-        ShapeKind::Text => Some(unsafe { Text::of(object) }.size()),
-        ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended if shape.refs.is_empty() => {
-            Some(shape.size as usize)
-        }
-        _ => None,
     }
 }
 
@@ -107,10 +102,7 @@ impl<'a> Destruction<'a> {
             && let Some(work) = self.cx.work.pop()
         {
             match work {
-                Work::Release(object) => match object.count() {
-                    1 => self.dispose(object),
-                    count => object.set_count(count - 1),
-                },
+                Work::Release(object) => self.release(object),
                 other => self.step(other),
             }
         }
@@ -118,11 +110,36 @@ impl<'a> Destruction<'a> {
         self.fatal.or(closing)
     }
 
+    /// Gives up a count of `object`, and goes straight on to the first thing that this releases.
+    #[inline(always)]
+    fn release(&mut self, mut object: Object) {
+        while object.count() == 1 {
+            let plain = self.cx.plain_shape(object.state());
+            if plain.size == 0 {
+                return self.dispose(object);
+            }
+            let mut first = None;
+            for offset in plain.offsets() {
+                // SAFETY: the shape says that a reference is here.
+                if let Some(held) = unsafe { object.address().add(offset).cast::<Option<Object>>().read() }
+                    && let Some(later) = first.replace(held)
+                {
+                    self.cx.work.push(Work::Release(later));
+                }
+            }
+            // SAFETY: this was its last count, and its references have been read.
+            unsafe { self.cx.heap.free(object, plain.size.into()) };
+            let Some(first) = first else { return };
+            object = first;
+        }
+        object.set_count(object.count() - 1);
+    }
+
     #[inline(never)]
     fn step(&mut self, work: Work) {
         match work {
-            Work::Release(_) => self.cx.work.push(work),
-            Work::Items(list, from) => self.release_items(list, from),
+            Work::Release(object) => self.release(object),
+            Work::Items(list, batch) => self.release_items(list, batch),
             Work::Cleanup(frame, state) => self.clean_up(frame, state),
             Work::End(frame, state) => frame.set_state(state),
             Work::Free(frame) => {
@@ -147,7 +164,7 @@ impl<'a> Destruction<'a> {
     }
 
     /// Disposes of an object whose last count has been given up.
-    #[inline(always)]
+    #[inline(never)]
     fn dispose(&mut self, object: Object) {
         let shape = self.cx.shape(object.state());
         let size = match shape.kind {
@@ -179,8 +196,9 @@ impl<'a> Destruction<'a> {
     }
 
     /// Takes a few items at a time, so that the work list stays short.
-    fn release_items(&mut self, object: Object, from: usize) {
-        const BATCH: usize = 64;
+    fn release_items(&mut self, object: Object, batch: u32) {
+        const BATCH: usize = 256;
+        let from = batch as usize * BATCH;
         let shape = self.cx.shape(object.state());
         // SAFETY: only lists are scheduled as `Work::Items`.
         let list = unsafe { List::of(object) };
@@ -189,7 +207,7 @@ impl<'a> Destruction<'a> {
             // Its items are no longer all owned, so the collector must not look at it.
             object.set_state(object.state() | phase::RUNNING);
             let end = list.len().min(from + BATCH);
-            self.cx.work.push(Work::Items(object, end));
+            self.cx.work.push(Work::Items(object, batch + 1));
             for index in (from..end).rev() {
                 self.push_refs(list.items().wrapping_add(index * stride as usize), shape);
             }

@@ -17,7 +17,9 @@ pub const MAX_MEMORY_LIMIT: usize = 30 << 30;
 const CLASSES: usize = MAX_SMALL_SIZE as usize / 8 + 1;
 /// Each class starts with a small page, so that an idle instance stays small.
 const FIRST_PAGE_SIZE: usize = 1024;
-const PAGE_DOUBLINGS: u8 = 5;
+const LARGEST_ORDINARY_PAGE_SIZE: usize = 32 << 10;
+/// A class that has this much gets pages of this size, which the system can map with one entry.
+const HUGE_PAGE_SIZE: usize = 2 << 20;
 const FIRST_SWEEP_SIZE: usize = 1 << 20;
 
 #[repr(C)]
@@ -32,17 +34,21 @@ const _: () = assert!(std::mem::offset_of!(Cell, next) as i32 == abi::NEXT_FREE)
 struct Page {
     start: *mut u8,
     cell_size: usize,
-    cells: usize,
+    size: usize,
 }
 
 impl Page {
     fn layout(&self) -> Layout {
-        layout(self.cell_size * self.cells)
+        Self::layout_for(self.size)
+    }
+
+    fn layout_for(size: usize) -> Layout {
+        layout(size).align_to(if size == HUGE_PAGE_SIZE { size } else { 16 }).expect("it is a power of two")
     }
 
     fn cells(&self) -> impl DoubleEndedIterator<Item = *mut Cell> + use<> {
-        let Page { start, cell_size, cells } = *self;
-        (0..cells).map(move |index| start.wrapping_add(index * cell_size).cast())
+        let Page { start, cell_size, size } = *self;
+        (0..size / cell_size).map(move |index| start.wrapping_add(index * cell_size).cast())
     }
 
     /// Valid just after [`Heap::mark_free_cells`].
@@ -67,7 +73,8 @@ struct Large {
 pub(crate) struct Heap {
     /// Indexed by size in words.
     pub free: [*mut Cell; CLASSES],
-    doublings: [u8; CLASSES],
+    /// The bytes in each class's pages.
+    class_bytes: [usize; CLASSES],
     pages: Vec<Page>,
     large: Vec<*mut Large>,
     /// Held from the system, whether in use or on a free list.
@@ -87,14 +94,28 @@ fn system_allocate(layout: Layout) -> *mut u8 {
     if start.is_null() {
         alloc::handle_alloc_error(layout);
     }
+    prefer_huge_pages(start, layout.size());
     start
+}
+
+/// Touching fresh memory is mostly the cost of page faults, and a huge page takes one for 512.
+fn prefer_huge_pages(start: *mut u8, size: usize) {
+    let skipped = start.align_offset(HUGE_PAGE_SIZE);
+    let whole = size.saturating_sub(skipped) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+    if whole > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is inside an allocation of ours, and the advice changes no content.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
+        }
+    }
 }
 
 impl Heap {
     pub fn new(limit: usize) -> Self {
         Self {
             free: [ptr::null_mut(); CLASSES],
-            doublings: [0; CLASSES],
+            class_bytes: [0; CLASSES],
             pages: Vec::new(),
             large: Vec::new(),
             bytes: 0,
@@ -127,11 +148,14 @@ impl Heap {
     }
 
     fn add_page(&mut self, cell_size: usize) {
-        let doublings = &mut self.doublings[cell_size / 8];
-        let cells = (FIRST_PAGE_SIZE << *doublings) / cell_size;
-        *doublings = PAGE_DOUBLINGS.min(*doublings + 1);
-        let page = Page { start: system_allocate(layout(cell_size * cells)), cell_size, cells };
-        self.charge(page.layout().size());
+        let class_bytes = &mut self.class_bytes[cell_size / 8];
+        let size = match *class_bytes {
+            held if held >= HUGE_PAGE_SIZE && self.bytes + 8 * HUGE_PAGE_SIZE <= self.limit => HUGE_PAGE_SIZE,
+            held => held.clamp(FIRST_PAGE_SIZE, LARGEST_ORDINARY_PAGE_SIZE),
+        };
+        *class_bytes += size;
+        let page = Page { start: system_allocate(Page::layout_for(size)), cell_size, size };
+        self.charge(size);
         for cell in page.cells().rev() {
             self.push(cell, cell_size);
         }
@@ -187,7 +211,7 @@ impl Heap {
     }
 
     /// Gives every free cell a count of zero, and returns their total size.
-    fn mark_free_cells(&mut self) -> usize {
+    pub fn mark_free_cells(&mut self) -> usize {
         let mut free_bytes = 0;
         for (words, &head) in self.free.iter().enumerate() {
             let mut cell = head;
@@ -201,9 +225,8 @@ impl Heap {
         free_bytes
     }
 
-    /// Every live object, list buffers included.
-    pub fn objects(&mut self) -> impl Iterator<Item = Object> {
-        self.mark_free_cells();
+    /// Every live object, list buffers included. Valid just after [`Self::mark_free_cells`].
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
         // SAFETY: a large object follows each prefix.
         let large = self.large.iter().map(|&large| unsafe { Object::at(large.add(1).cast()) });
         self.pages.iter().flat_map(Page::objects).chain(large)
@@ -216,7 +239,8 @@ impl Heap {
             self.free = [ptr::null_mut(); CLASSES];
             for page in std::mem::take(&mut self.pages) {
                 if page.objects().next().is_none() {
-                    self.refund(page.layout().size());
+                    self.refund(page.size);
+                    self.class_bytes[page.cell_size / 8] -= page.size;
                     // SAFETY: the page holds no object, and no free list leads to it any more.
                     unsafe { alloc::dealloc(page.start, page.layout()) };
                     continue;
@@ -267,8 +291,8 @@ impl Context {
     #[cold]
     fn allocate_slowly(&mut self, size: usize) -> *mut u8 {
         self.collect_if_due();
-        if !self.is_halted() && !self.heap.has_room(size) {
-            self.halt(Halt::OutOfMemory);
+        if !self.is_halted() {
+            drop(self.check_room(size));
         }
         if size > MAX_SMALL_SIZE as usize {
             return self.heap.allocate_large(size);
@@ -294,7 +318,13 @@ impl Context {
 
     /// Fails, halting the run, unless the memory limit leaves room for `size` more bytes.
     pub fn check_room(&mut self, size: usize) -> Result<(), Error> {
-        if self.heap.has_room(size) { Ok(()) } else { Err(self.halt(Halt::OutOfMemory)) }
+        if !self.heap.has_room(size) {
+            self.free_inert_garbage();
+            if !self.heap.has_room(size) {
+                return Err(self.halt(Halt::OutOfMemory));
+            }
+        }
+        Ok(())
     }
 
     /// Like [`Self::allocate_fixed`], for a size that depends on data.

@@ -10,7 +10,7 @@ use crate::error::{Error, Failure};
 use crate::heap::Heap;
 use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::{Library, System};
-use crate::shape::{Cleanup, FrameState, Shape, ShapeKind};
+use crate::shape::{Cleanup, FrameState, PlainShape, Shape, ShapeKind};
 use crate::tasks::Scheduler;
 
 /// Left below the stack limit for builtins, which do not check it.
@@ -21,6 +21,7 @@ const DELEGATION_STACK: usize = 256 << 10;
 /// A compiled program, as the runtime sees it.
 pub struct Image {
     shapes: Vec<Shape>,
+    plain_shapes: Vec<PlainShape>,
     data: Vec<u8>,
     code: Vec<*const u8>,
     trampoline: Trampoline,
@@ -53,7 +54,8 @@ impl Image {
     ) -> Self {
         // SAFETY: the caller vouches for its signature.
         let trampoline = unsafe { std::mem::transmute::<*const u8, Trampoline>(trampoline) };
-        Self { shapes, data, code, trampoline, entry, largest_stack_frame, _owner: owner }
+        let plain_shapes = shapes.iter().map(PlainShape::new).collect();
+        Self { shapes, plain_shapes, data, code, trampoline, entry, largest_stack_frame, _owner: owner }
     }
 
     fn has_cleanup_code(&self) -> bool {
@@ -133,6 +135,7 @@ impl Instance {
             scheduler: Scheduler::new(settings.virtual_time),
             heap: Heap::new(settings.max_memory),
             shapes: NonNull::from(image.shapes.as_slice()),
+            plain_shapes: image.plain_shapes.as_ptr(),
             trampoline: image.trampoline,
             limits,
             interrupter: Interrupter::new(limits),
@@ -217,6 +220,7 @@ impl Instance {
     pub fn stats(&mut self) -> Stats {
         let cx = self.context();
         cx.free_inert_garbage();
+        cx.heap.mark_free_cells();
         Stats {
             frames_allocated: cx.frames_allocated,
             peak_bytes: cx.heap.peak_bytes,

@@ -84,6 +84,37 @@ impl Shape {
     }
 }
 
+/// A shape whose objects are disposed of by releasing a few references and freeing a cell, in a form
+/// that is quick to read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PlainShape {
+    /// Zero if the shape is not plain.
+    pub size: u16,
+    count: u16,
+    /// Last first.
+    offsets: [u16; 6],
+}
+
+impl PlainShape {
+    pub fn new(shape: &Shape) -> Self {
+        let mut plain = Self { size: shape.size as u16, count: shape.refs.len() as u16, ..Self::default() };
+        let is_passive = matches!(shape.kind, ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended);
+        if !is_passive || shape.size > crate::abi::MAX_SMALL_SIZE || shape.refs.len() > plain.offsets.len() {
+            return Self::default();
+        }
+        for (offset, refs) in plain.offsets.iter_mut().zip(shape.refs.iter().rev()) {
+            let Refs::At(at) = *refs else { return Self::default() };
+            *offset = at as u16;
+        }
+        plain
+    }
+
+    #[inline(always)]
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        self.offsets.iter().take(self.count.into()).map(|&offset| offset.into())
+    }
+}
+
 /// Calls `visit` with the place of each reference, last first, as a work list wants them.
 ///
 /// # Safety

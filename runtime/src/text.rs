@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
 
-const STATE: u32 = abi::state(abi::shape::TEXT, 0);
+pub(crate) const STATE: u32 = abi::state(abi::shape::TEXT, 0);
 const MAX_LEN: usize = u32::MAX as usize - 7;
 
 /// Followed by `capacity` bytes.
@@ -79,9 +79,27 @@ impl Text {
         // SAFETY: the caller vouches for the room; `part` lies before the end or elsewhere.
         unsafe {
             let len = &mut (*self.fields()).len;
-            ptr::copy_nonoverlapping(part.as_ptr(), self.bytes().add(*len as usize), part.len());
+            copy_short(part.as_bytes(), self.bytes().add(*len as usize));
             *len += part.len() as u32;
         }
+    }
+}
+
+/// Most strings are a few bytes, for which calling `memcpy` costs more than the copy.
+///
+/// # Safety
+/// `to` has room for `bytes`, and does not overlap them.
+#[inline(always)]
+unsafe fn copy_short(bytes: &[u8], to: *mut u8) {
+    let len = bytes.len();
+    // SAFETY: each range copied lies within `bytes`, and the caller vouches for the same of `to`.
+    let copy = |offset, size| unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(offset), to.add(offset), size) };
+    match len {
+        0 => {}
+        1..4 => [0, len / 2, len - 1].into_iter().for_each(|offset| copy(offset, 1)),
+        4..8 => [0, len - 4].into_iter().for_each(|offset| copy(offset, 4)),
+        8..=16 => [0, len - 8].into_iter().for_each(|offset| copy(offset, 8)),
+        _ => copy(0, len),
     }
 }
 

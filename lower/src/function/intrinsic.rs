@@ -58,6 +58,11 @@ impl Lowerer<'_, '_> {
                 self.invoke(Op::Close, &parts, &[]);
                 return Val::unit(ty);
             }
+            "requeue" => {
+                let (context, yes) = (self.b.context(), self.b.int(Type::I8, 1));
+                self.b.store(Access::any(Type::I8, abi::context::REQUEUES), context, yes);
+                return Val::unit(ty);
+            }
             "wait" => {
                 self.suspend(Op::Wait, &[], &[]);
                 return Val::unit(ty);

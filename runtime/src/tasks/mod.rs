@@ -4,6 +4,7 @@
 //! the frames of its chain. Whoever destroys a waiting future withdraws that wait, and channel
 //! operations need no cleanup code. Channels, `race` and the like are written in Coro on top.
 
+mod ready;
 mod scheduler;
 mod timers;
 mod waiting;
@@ -115,6 +116,7 @@ impl Context {
     #[inline]
     fn end_task(&mut self, task: TaskRef, error: Option<Error>) -> Option<Error> {
         task.set(flag::ENDED);
+        self.scheduler.needs_attention |= self.scheduler.top == Some(task);
         let mut fatal = None;
         match error {
             Some(error) if error.is_fatal() || self.scheduler.top == Some(task) => {
@@ -133,7 +135,7 @@ impl Context {
     }
 
     /// The status of a resume other than `WAITING` and `AGAIN`.
-    #[inline]
+    #[inline(never)]
     fn finish_task(&mut self, task: TaskRef, outcome: u64) -> Option<Error> {
         let future = task.future();
         if outcome == status::RETURNED {
@@ -155,6 +157,7 @@ impl Context {
         }
         if self.scheduler.current == Some(task) {
             task.set(flag::CANCEL_REQUESTED);
+            self.scheduler.needs_attention = true;
             return None;
         }
         task.set(flag::BEING_DESTROYED);
@@ -164,6 +167,11 @@ impl Context {
         let error = self.close(future);
         task.set(flag::CANCELLED);
         self.end_task(task, error)
+    }
+
+    /// The scheduler keeps such a task, so the collector need not look at it.
+    pub fn is_unfinished_task(&self, object: Object) -> bool {
+        object.state() == abi::state(abi::shape::TASK, 0) && !TaskRef(object).has(flag::ENDED)
     }
 
     pub fn has_unawaited_error(&self, task: Object) -> bool {
@@ -215,13 +223,6 @@ builtins! {
 
     @reentrant fn task_cancel(cx, task: TaskRef) -> Result<(), Error> {
         cx.cancel(task).map_or(Ok(()), Err)
-    }
-
-    /// Puts the running task at the back of the queue; it must wait next.
-    fn requeue(cx) {
-        if let Some(task) = cx.scheduler.current {
-            cx.enqueue(task);
-        }
     }
 
     /// The top level, which must wait next, continues when nothing else can.

@@ -1,7 +1,6 @@
 //! The ready queue, and the loop that runs a program to its end.
 
-use std::collections::VecDeque;
-
+use super::ready::ReadyQueue;
 use super::timers::Timers;
 use super::waiting::Waiter;
 use super::{TaskRef, flag};
@@ -13,9 +12,15 @@ use crate::shape::ShapeKind;
 /// While there are timers, how many tasks may run between two looks at the clock.
 const MAX_TURNS_BETWEEN_TIMER_CHECKS: usize = 256;
 
+#[repr(C)]
 pub(crate) struct Scheduler {
+    /// Set by generated code: the running task goes to the back of the queue as it waits.
+    pub requeues: bool,
+    /// Something has happened that running one task after another would not notice: a timer has
+    /// started, an error has been postponed, the running task was cancelled, or garbage is waiting.
+    pub needs_attention: bool,
     /// A task that is cancelled while queued stays here until its turn, and is skipped.
-    ready: VecDeque<TaskRef>,
+    ready: ReadyQueue,
     pub(super) current: Option<TaskRef>,
     pub(super) top: Option<TaskRef>,
     /// The top level has run its statements, and waits for the other tasks.
@@ -32,7 +37,9 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     pub fn new(virtual_time: bool) -> Self {
         Self {
-            ready: VecDeque::new(),
+            requeues: false,
+            needs_attention: false,
+            ready: ReadyQueue::new(),
             current: None,
             top: None,
             top_is_idle: false,
@@ -48,7 +55,7 @@ impl Scheduler {
     fn unfinished(&self) -> Vec<TaskRef> {
         // SAFETY: the list holds only live waiters.
         let blocked = self.waiters.iter().map(|&waiter| unsafe { (*waiter).task });
-        let mut tasks: Vec<_> = blocked.chain(self.ready.iter().copied()).collect();
+        let mut tasks: Vec<_> = blocked.chain(self.ready.iter()).collect();
         tasks.retain(|&task| {
             !task.has(flag::ENDED | flag::BEING_DESTROYED) && Some(task) != self.top
         });
@@ -71,13 +78,13 @@ impl Context {
     #[inline(always)]
     pub(super) fn enqueue(&mut self, task: TaskRef) {
         task.set(flag::QUEUED);
-        self.scheduler.ready.push_back(task);
+        self.scheduler.ready.push(task);
     }
 
     pub(super) fn dequeue(&mut self, task: TaskRef) {
         if task.has(flag::QUEUED) {
             task.clear(flag::QUEUED);
-            self.scheduler.ready.retain(|&queued| queued != task);
+            self.scheduler.ready.remove(task);
         }
     }
 
@@ -91,7 +98,7 @@ impl Context {
         late_error = self.cancel_other_tasks().or(late_error);
         self.scheduler.timers.clear();
         self.scheduler.top = None;
-        while let Some(task) = self.scheduler.ready.pop_front() {
+        while let Some(task) = self.scheduler.ready.pop() {
             late_error = self.release(task.0).or(late_error);
         }
         late_error = self.release(top.0).or(late_error);
@@ -106,18 +113,18 @@ impl Context {
         while !top.has(flag::ENDED) && !self.is_halted() {
             let mut turns = usize::MAX;
             if !self.scheduler.timers.is_empty() {
-                if self.scheduler.ready.is_empty() {
+                if self.scheduler.ready.len() == 0 {
                     self.wait_for_timer();
                 }
                 self.fire_due_timers();
                 turns = self.scheduler.ready.len().min(MAX_TURNS_BETWEEN_TIMER_CHECKS);
-            } else if self.scheduler.ready.is_empty() {
+            } else if self.scheduler.ready.len() == 0 {
                 if !std::mem::take(&mut self.scheduler.top_is_idle) {
                     return Err(self.deadlock(top));
                 }
                 self.enqueue(top);
             }
-            let mut error = self.run_ready(turns, top);
+            let mut error = self.run_ready(turns);
             if error.is_none() && self.collector.cleanups_due {
                 error = self.collect_cycles();
             }
@@ -129,19 +136,14 @@ impl Context {
     }
 
     /// Gives up to `turns` ready tasks a turn each, and stops early if anything needs attention.
-    fn run_ready(&mut self, turns: usize, top: TaskRef) -> Option<Error> {
-        let had_timers = !self.scheduler.timers.is_empty();
+    #[inline(never)]
+    fn run_ready(&mut self, turns: usize) -> Option<Error> {
+        self.scheduler.needs_attention = false;
         for _ in 0..turns {
-            let task = self.scheduler.ready.pop_front()?;
+            let task = self.scheduler.ready.pop()?;
             let error = self.run_task(task);
-            let needs_attention =
-                self.postponed.is_some() | self.collector.cleanups_due | self.is_halted();
-            if error.is_some() || needs_attention || had_timers == self.scheduler.timers.is_empty()
-            {
+            if error.is_some() || self.scheduler.needs_attention || self.is_halted() {
                 return error;
-            }
-            if task == top && top.has(flag::ENDED) {
-                break;
             }
         }
         None
@@ -155,7 +157,9 @@ impl Context {
         }
         let future = task.future();
         self.scheduler.current = Some(task);
-        future.set_state(future.state() & !phase::HELD);
+        if future.state() & phase::HELD != 0 {
+            future.set_state(future.state() & !phase::HELD);
+        }
         let outcome = loop {
             // SAFETY: the resume code of a future takes only its frame.
             match unsafe { self.call(future.state(), [future.address() as u64, 0, 0]) } {
@@ -167,8 +171,15 @@ impl Context {
         if outcome != status::WAITING {
             return self.finish_task(task, outcome);
         }
-        future.set_state(future.state() | phase::HELD);
-        if task.has(flag::CANCEL_REQUESTED) { self.cancel(task) } else { None }
+        // With no other handle there is nobody to keep away.
+        if future.count() > 1 {
+            future.set_state(future.state() | phase::HELD);
+        }
+        if self.scheduler.requeues {
+            self.scheduler.requeues = false;
+            self.enqueue(task);
+        }
+        if self.scheduler.needs_attention && task.has(flag::CANCEL_REQUESTED) { self.cancel(task) } else { None }
     }
 
     /// Cancels every task but the top level, in spawn order. Any error returned is fatal.

@@ -75,6 +75,11 @@ impl Timers {
 }
 
 impl Context {
+    fn start_timer(&mut self, task: TaskRef, ms: i64) -> TimerKey {
+        self.scheduler.needs_attention |= self.scheduler.timers.is_empty();
+        self.scheduler.timers.start(task, ms)
+    }
+
     pub(super) fn fire_due_timers(&mut self) {
         let now = self.scheduler.timers.now();
         while let Some(entry) = self.scheduler.timers.pending.first_entry()
@@ -122,13 +127,13 @@ builtins! {
     /// The running task must wait next.
     fn start_sleep(cx, ms: i64) {
         if let Some(task) = cx.scheduler.current {
-            cx.waiter(task).sleep = Some(cx.scheduler.timers.start(task, ms));
+            cx.waiter(task).sleep = Some(cx.start_timer(task, ms));
         }
     }
 
     fn start_timeout(cx, ms: i64) -> u64 {
         let Some(task) = cx.scheduler.current else { return 0 };
-        let key = cx.scheduler.timers.start(task, ms);
+        let key = cx.start_timer(task, ms);
         cx.scheduler.timers.timeouts.insert(key.id, Timeout::Pending(key));
         key.id
     }
@@ -154,6 +159,6 @@ builtins! {
         // A task that has put itself in the ready queue has to take that turn.
         *timeout = Timeout::Expired;
         cx.withdraw_wait(task);
-        !task.has(flag::QUEUED)
+        !cx.scheduler.requeues
     }
 }
