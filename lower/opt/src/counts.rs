@@ -2,15 +2,21 @@
 //!
 //! A *loan* is a count taken by a retain and only ever given back by releases, perhaps after passing
 //! through block parameters. It can go if something else keeps the object alive all that time, or if
-//! nothing at all is released meanwhile. A retain that is followed by a release of its own argument
+//! nothing at all is released meanwhile; if only rarely run code releases anything, that code takes
+//! the count itself. A retain that is followed by a release of its own argument
 //! is a move.
 
+use std::collections::BTreeSet;
+
 use coroj_ir::analysis::{Cfg, Defs, LiveRange, Uses};
-use coroj_ir::{Block, Body, Inst, Module, Op, Region, Type, Value};
+use coroj_ir::{Block, Body, Counted, Inst, IntCmp, Module, Op, Region, Type, Value, Var, Word};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::webs::{Partition, Place, inst_at};
+
+/// Each needs code to take the count.
+const MAX_RARE_HAZARDS: usize = 3;
 
 #[derive(Default)]
 struct Loan {
@@ -32,25 +38,31 @@ struct Counts<'a> {
     removed: FxHashSet<Place>,
     /// The values of removed loans, which keep nothing alive any more.
     returned: FxHashSet<Value>,
+    /// The same for loans whose count is taken late.
+    postponed: FxHashSet<Value>,
 }
 
 pub fn remove_counts(module: &Module, body: &mut Body) -> bool {
-    if !body.all_insts().any(|inst| matches!(inst.op, Op::Retain(_))) {
-        return false;
-    }
-    let mut changed = remove_loans(module, body);
+    let mut changed = remove_loans(module, body, false);
     if changed {
         // A parameter that no longer carries a count must not look as if it did.
         crate::tidy(module, body);
-        remove_loans(module, body);
+        remove_loans(module, body, false);
         body.resolve_aliases();
     }
-    changed |=
-        body.blocks.keys().fold(false, |moved, block| make_moves(module, body, block) | moved);
+    changed |= body.blocks.keys().fold(false, |moved, block| make_moves(module, body, block) | moved);
     changed
 }
 
-fn remove_loans(module: &Module, body: &mut Body) -> bool {
+/// This hides a loan from the other passes, so it comes after them.
+pub fn take_counts_late(module: &Module, body: &mut Body) -> bool {
+    remove_loans(module, body, true)
+}
+
+fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
+    if !body.all_insts().any(|inst| matches!(inst.op, Op::Retain(_))) {
+        return false;
+    }
     let cfg = Cfg::new(body);
     let mut counts = Counts {
         module,
@@ -61,25 +73,59 @@ fn remove_loans(module: &Module, body: &mut Body) -> bool {
         cfg,
         removed: FxHashSet::default(),
         returned: FxHashSet::default(),
+        postponed: FxHashSet::default(),
     };
+    let mut late = Vec::new();
     // Last first: an inner loan's releases would otherwise count against an outer one.
     for loan in loans(module, body).into_iter().rev() {
-        if counts.is_kept_alive(&loan) || counts.sees_no_release(&loan) {
+        let hazards = if counts.is_kept_alive(&loan) { Some(Vec::new()) } else { counts.rare_hazards(&loan) };
+        if let Some(hazards) = hazards {
+            if !hazards.is_empty() {
+                if loan.members.len() == 1 && takes_late {
+                    counts.postponed.insert(loan.members[0]);
+                    late.push((loan, hazards));
+                }
+                continue;
+            }
             counts.removed.extend(loan.retains.iter().chain(&loan.releases));
             counts.returned.extend(&loan.members);
         }
     }
     let removed = counts.removed;
-    for block in removed.iter().map(|&(block, _)| block).collect::<FxHashSet<_>>() {
-        for (index, inst) in std::mem::take(&mut body.blocks[block].insts).into_iter().enumerate() {
-            match inst.results.first() {
-                _ if !removed.contains(&(block, index)) => body.blocks[block].insts.push(inst),
-                Some(&retained) => body.replace(retained, inst.args[0]),
-                None => {}
-            }
-        }
+    // Each count that is taken late is in a variable, which is null until then.
+    let (mut taken_before, mut held_in) = (FxHashMap::<Place, Vec<(Var, Inst)>>::default(), FxHashMap::default());
+    for (loan, hazards) in late {
+        let (var, retain) = (body.add_var(Type::Ref), inst_at(body, loan.retains[0]).clone());
+        hazards.into_iter().for_each(|hazard| taken_before.entry(hazard).or_default().push((var, retain.clone())));
+        held_in.extend(loan.retains.iter().chain(&loan.releases).map(|&place| (place, var)));
     }
-    !removed.is_empty()
+    let changed: BTreeSet<Block> = removed.iter().chain(taken_before.keys()).chain(held_in.keys()).map(|&(block, _)| block).collect();
+    for &block in &changed {
+        let mut places = (0..).map(|index| (block, index));
+        body.rewrite_block(block, |b, inst| {
+            let place = places.next()?;
+            for (var, retain) in taken_before.remove(&place).into_iter().flatten() {
+                let held = b.get(var);
+                let is_missing = b.cmp_const(IntCmp::Eq, held, 0);
+                b.when(is_missing, |b| {
+                    let count = b.value(retain.op, &retain.args, Type::Ref);
+                    b.set(var, count);
+                });
+            }
+            match (inst.op, held_in.get(&place)) {
+                (Op::Release(counted), Some(&var)) => {
+                    let held = b.get(var);
+                    b.release(Counted { nullable: true, ..counted }, held);
+                }
+                (_, Some(&var)) => b.set_const(var, 0),
+                _ if !removed.contains(&place) => return Some(inst),
+                _ => {}
+            }
+            inst.results.first().inspect(|&&retained| b.body.replace(retained, inst.args[0]));
+            None
+        });
+    }
+    !changed.is_empty()
 }
 
 /// In the order of their first retains.
@@ -161,7 +207,7 @@ impl Counts<'_> {
         holders.iter().all(|&holder| {
             self.lasts(holder)
                 || self.body.ty(holder) == Type::Ref
-                    && !self.returned.contains(&holder)
+                    && !self.returned.contains(&holder) && !self.postponed.contains(&holder)
                     && !loan.members.contains(&holder)
                     && self.is_owned_after(holder, &loan.releases)
         })
@@ -181,36 +227,34 @@ impl Counts<'_> {
         })
     }
 
-    fn sees_no_release(&mut self, loan: &Loan) -> bool {
-        let body = self.body;
-        loan.members.iter().all(|&member| {
+    /// Where something may be released during the loan, unless that is in code that usually runs.
+    fn rare_hazards(&mut self, loan: &Loan) -> Option<Vec<Place>> {
+        let (body, mut hazards) = (self.body, Vec::new());
+        for &member in &loan.members {
             let def = self.uses.def(member);
             self.live.compute_value(&self.cfg, def, self.uses.consuming(member));
-            let is_quiet = |block: Block| {
+            for &block in [def].iter().chain(self.live.blocks()) {
                 let data = &body.blocks[block];
-                let start = data
-                    .insts
-                    .iter()
-                    .position(|inst| block == def && inst.results.contains(&member))
-                    .unwrap_or(0);
+                let start = data.insts.iter().position(|inst| block == def && inst.results.contains(&member)).unwrap_or(0);
                 let held = data.all().enumerate().skip(start);
-                let mut held = held.take_while(|(_, inst)| {
-                    !self.module.consumed(body, inst).any(|value| value == member)
-                });
-                held.all(|(index, inst)| {
-                    !may_release(self.module, body, inst) || self.removed.contains(&(block, index))
-                })
-            };
-            is_quiet(def) && self.live.blocks().iter().all(|&block| is_quiet(block))
-        })
+                let held = held.take_while(|(_, inst)| !self.module.consumed(body, inst).any(|value| value == member));
+                for (index, _) in held.filter(|&(index, inst)| may_release(inst) && !self.removed.contains(&(block, index))) {
+                    if !data.cold || body.blocks[def].cold || hazards.len() == MAX_RARE_HAZARDS {
+                        return None;
+                    }
+                    hazards.push((block, index));
+                }
+            }
+        }
+        Some(hazards)
     }
 }
 
 /// Whether `inst` may lower a count, or rely on one being exact.
-fn may_release(module: &Module, body: &Body, inst: &Inst) -> bool {
+fn may_release(inst: &Inst) -> bool {
     match inst.op {
-        Op::Release(_) => true,
-        Op::Builtin(builtin) => builtin.reenters || module.consumed(body, inst).next().is_some(),
+        Op::Release(_) | Op::Free(_) => true,
+        Op::Builtin(builtin) => builtin.reenters || builtin.params.contains(&Word::Owned),
         op => op.runs_script(),
     }
 }
@@ -229,7 +273,7 @@ fn make_moves(module: &Module, body: &mut Body, block: Block) -> bool {
             }
             // Making a coroutine only stores its arguments.
             Op::Call(_) if module.created_by(inst).is_some() => {}
-            _ if may_release(module, body, inst) => retained.clear(),
+            _ if may_release(inst) => retained.clear(),
             _ => {}
         }
     }

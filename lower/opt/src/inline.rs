@@ -1,8 +1,8 @@
 //! Inlines small functions, and larger ones where that lets a coroutine or a closure dissolve.
 
 use coroj_ir::analysis::Cfg;
-use coroj_ir::edit::Copier;
-use coroj_ir::{Block, Body, FuncId, Inst, Limit, Module, Op, Value};
+use coroj_ir::edit::{Builder, Copier};
+use coroj_ir::{Block, BlockData, Body, FuncId, Inst, Module, Op, Value};
 use cranelift_entity::SecondaryMap;
 
 use crate::Callees;
@@ -18,7 +18,7 @@ const ENABLING: usize = 300;
 pub const MAX_GROWN_SIZE: usize = 20_000;
 
 /// What runs when nothing fails.
-fn hot_size(body: &Body) -> usize {
+pub(crate) fn hot_size(body: &Body) -> usize {
     let hot = body.blocks.values().filter(|block| !block.cold);
     hot.map(|block| block.insts.len() + usize::from(block.term.op != Op::Jump)).sum()
 }
@@ -67,24 +67,31 @@ pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool
         fits
     };
     let chosen: Vec<_> = calls.into_iter().filter(&mut worthwhile).collect();
-    chosen.iter().for_each(|&(block, callee)| inline(body, block, &module.bodies[callee]));
+    for &(block, callee) in &chosen {
+        let call = std::mem::take(&mut body.blocks[block].term);
+        inline_call(&mut Builder::new(body, block), &call, &module.bodies[callee]);
+    }
     !chosen.is_empty()
 }
 
-/// Replaces the call that ends `block`. The callee's own `trace` comes along, so traces stay whole.
-fn inline(body: &mut Body, block: Block, callee: &Body) {
-    let call = std::mem::take(&mut body.blocks[block].term);
+/// Writes the callee's code in place of `call`. Its `trace` comes along, so traces stay whole.
+pub(crate) fn inline_call(b: &mut Builder, call: &Inst, callee: &Body) {
+    let mut edges = call.targets.clone();
+    if edges.is_empty() {
+        edges.push(b.body.blocks.push(BlockData { params: call.results.clone(), ..BlockData::default() }));
+    }
     let mut copier = Copier::new(callee);
-    body.blocks[block].term = Inst::jump(copier.block(body, callee.entry()), &call.args);
-    copier.copy(body, |_, b, _, term| {
-        let edge = match term.op {
-            Op::Return => 0,
-            Op::Fail => 1,
+    let entry = copier.block(b.body, callee.entry());
+    b.jump(entry, &call.args);
+    copier.copy(b.body, |_, b, _, term| {
+        match term.op {
+            Op::Return => b.jump(edges[0], &term.args),
+            Op::Fail => b.jump(edges[1], &term.args),
             // The caller has made its own.
-            Op::CheckStack(Limit::Calls) => return Some(Inst::jump(term.targets[0], &[])),
+            Op::CheckStack(_) => return Some(Inst::jump(term.targets[0], &[])),
             _ => return Some(term),
-        };
-        b.jump(call.targets[edge], &term.args);
+        }
         None
     });
+    b.enter(edges[0]);
 }

@@ -19,6 +19,7 @@ pub mod loads;
 pub mod objects;
 pub mod ranges;
 pub mod redundancy;
+pub mod speculate;
 pub mod switches;
 pub mod thread;
 pub mod webs;
@@ -100,15 +101,42 @@ pub fn count_calls(module: &Module) -> Callees {
     callees
 }
 
-/// Splitting makes new entries into the code, where more may be known.
+/// Splitting makes new entries into the code, where more may be known, and new calls to inline.
 pub fn clean_up_split(module: &mut Module) {
+    each_body(module, |module, _, body| _ = run_pass(module, body, &constants::propagate));
+    let speculation = speculate::Speculation::new(module);
+    each_body(module, |module, func, body| {
+        if run_pass(module, body, &|module, body| speculation.apply(module, func, body)) {
+            for _ in 0..MAX_THREADING_ROUNDS {
+                run_pass(module, body, &constants::propagate);
+                if !run_pass(module, body, &thread::thread_jumps) {
+                    break;
+                }
+            }
+            if run_pass(module, body, &redundancy::remove) | run_pass(module, body, &ranges::narrow) {
+                run_pass(module, body, &constants::propagate);
+            }
+        }
+        if run_pass(module, body, &counts::take_counts_late) {
+            run_pass(module, body, &constants::propagate);
+        }
+    });
+}
+
+fn each_body(module: &mut Module, change: impl Fn(&Module, FuncId, &mut Body)) {
     for func in module.defined().collect::<Vec<_>>() {
         let mut body = std::mem::take(&mut module.bodies[func]);
-        if constants::propagate(module, &mut body) {
-            tidy(module, &mut body);
-        }
+        change(module, func, &mut body);
         module.bodies[func] = body;
     }
+}
+
+fn run_pass(module: &Module, body: &mut Body, pass: Pass) -> bool {
+    let changed = pass(module, body);
+    if changed {
+        tidy(module, body);
+    }
+    changed
 }
 
 /// What every pass needs done after it has changed something.
@@ -138,10 +166,7 @@ impl Optimizer<'_> {
     }
 
     fn run(&self, func: FuncId, body: &mut Body, name: &str, pass: Pass) -> bool {
-        let changed = pass(self.module, body);
-        if changed {
-            tidy(self.module, body);
-        }
+        let changed = run_pass(self.module, body, pass);
         if self.options.verify
             && let Err(error) =
                 coroj_ir::verify_function(self.module, func, body, Stage::Coroutines)
