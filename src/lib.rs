@@ -10,13 +10,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod passes;
 mod pipeline;
 mod program;
 mod report;
 mod source;
 
-pub use coroj_lower::{Lowering, Options};
+pub use coroj_lower::{Lowering, Options, PASSES, Pass};
 pub use coroj_runtime::{Halt, Interrupter, MAX_MEMORY_LIMIT, Settings, Stats, System};
+pub use passes::{IrError, run_passes};
 pub use pipeline::{Stage, check, compile, emit};
 pub use program::{Instance, Program};
 pub use report::{CompileError, RunError};

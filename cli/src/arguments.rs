@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use coroj::{Lowering, MAX_MEMORY_LIMIT, Options, Source, Stage};
 
+use crate::opt::OptArguments;
 use crate::report::Failure;
 
 /// Compiles and runs Coro, a statically typed scripting language with native-speed coroutines.
@@ -28,6 +29,8 @@ pub enum Command {
     Check(Program),
     /// Print one stage of a program's compilation
     Emit(EmitArguments),
+    /// Run passes on IR text, and print the result
+    Opt(OptArguments),
 }
 
 #[derive(Args)]
@@ -160,16 +163,24 @@ impl RunArguments {
 
 impl Program {
     pub fn read(self) -> Result<Source, Failure> {
-        let unreadable = |name: &str, error| Failure::Usage(format!("cannot read {name}: {error}"));
         match self.file {
             None => Ok(Source::new("<code>".to_owned(), self.code.unwrap_or_default())),
-            Some(path) if path == Path::new("-") => io::read_to_string(io::stdin())
-                .map(|text| Source::new("<stdin>".to_owned(), text))
-                .map_err(|error| unreadable("standard input", error)),
-            Some(path) => Source::read(&path)
-                .map_err(|error| unreadable(&format!("`{}`", path.display()), error)),
+            Some(path) => read_file(&path),
         }
     }
+}
+
+/// `-` is standard input.
+pub fn read_file(path: &Path) -> Result<Source, Failure> {
+    let unreadable = |name: &str, error| Failure::Usage(format!("cannot read {name}: {error}"));
+    if path == Path::new("-") {
+        let text = io::read_to_string(io::stdin());
+        return Ok(Source::new(
+            "<stdin>",
+            text.map_err(|error| unreadable("standard input", error))?,
+        ));
+    }
+    Source::read(path).map_err(|error| unreadable(&format!("`{}`", path.display()), error))
 }
 
 fn text(argument: &OsString) -> Result<String, Failure> {

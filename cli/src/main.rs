@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod opt;
 mod report;
 mod run;
 mod watchdog;
@@ -38,13 +39,17 @@ fn execute(command: Command) -> Result<i32, Failure> {
         Command::Run(arguments) => return run::run(arguments),
         Command::Check(program) => coroj::check(&program.read()?)?,
         Command::Emit(arguments) => emit(arguments)?,
+        Command::Opt(arguments) => print(&opt::opt(&arguments)?)?,
     }
     Ok(0)
 }
 
 fn emit(arguments: EmitArguments) -> Result<(), Failure> {
     let source = arguments.program.read()?;
-    let text = coroj::emit(&source, arguments.stage.into(), &arguments.compiler.options())?;
+    print(&coroj::emit(&source, arguments.stage.into(), &arguments.compiler.options())?)
+}
+
+fn print(text: &str) -> Result<(), Failure> {
     let mut output = io::stdout().lock();
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::Output(error)),

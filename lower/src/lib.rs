@@ -4,7 +4,9 @@
 
 mod function;
 mod layout;
+mod named;
 mod passes;
+mod plan_text;
 mod unit;
 
 use coroj_ir::{FuncId, Module};
@@ -12,6 +14,7 @@ use coroj_lang::Span;
 use coroj_lang::tree;
 
 pub use coroj_split::Lowering;
+pub use named::{PASSES, Pass, PassError, run_passes, tidy};
 pub use passes::{Options, optimize, split};
 pub use unit::lower_program;
 

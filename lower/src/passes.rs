@@ -52,7 +52,7 @@ pub fn optimize(module: &mut Module, roots: &[FuncId], options: &Options) -> Vec
     creations
 }
 
-fn frame_size(module: &Module, coroutine: FuncId) -> u32 {
+pub(crate) fn frame_size(module: &Module, coroutine: FuncId) -> u32 {
     coroj_split::plan(module, coroutine, module.bodies[coroutine].clone()).1.size
 }
 

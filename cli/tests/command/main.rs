@@ -2,6 +2,7 @@
 
 mod files;
 mod limits;
+mod opt;
 mod streams;
 mod usage;
 

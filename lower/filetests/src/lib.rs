@@ -7,20 +7,18 @@
 //! the output, or the error
 //! ```
 //!
-//! `UPDATE_EXPECT=1 cargo test -p coroj-filetests` rewrites the expectations. To test another pass,
-//! give it a row in [`steps::STEPS`].
+//! `UPDATE_EXPECT=1 cargo test -p coroj-filetests` rewrites the expectations. The first line names
+//! passes from [`coroj_lower::PASSES`], and may end with a step such as `run`.
 
-#![forbid(unsafe_code)]
-
-pub mod steps;
+mod execute;
+mod steps;
 
 use std::path::{Path, PathBuf};
 
 use coroj_ir::{Module, Stage, parse, verify, verify_function};
 
-use steps::{STEPS, Step};
+use steps::Step;
 
-const HEADER: &str = "; test:";
 const SEPARATOR: &str = "; ---- expected ----\n";
 
 /// Every `.ir` file under `cases`, with its name.
@@ -41,50 +39,36 @@ pub fn input(case: &str) -> &str {
 /// no expectation can excuse, such as a pass that breaks the IR.
 pub fn run(case: &str) -> Result<String, String> {
     let input = input(case);
-    let steps = steps_of(input)?;
-    let output = match parse(input) {
-        Ok(module) => run_steps(module, &steps)?,
-        Err(error) if matches!(steps[..], [(_, Step::Parse)]) => format!("error: {error}\n"),
+    let line_break = if input.ends_with('\n') { "" } else { "\n" };
+    Ok(format!("{input}{line_break}{SEPARATOR}{}", outcome(input)?))
+}
+
+/// What a case with this input should expect.
+pub fn outcome(input: &str) -> Result<String, String> {
+    let (passes, step) = steps::of(input)?;
+    let support = if let Step::Run { .. } = step { execute::SUPPORT } else { "" };
+    let mut module = match parse(&format!("{input}{support}")) {
+        Ok(module) => module,
+        Err(error) if step == Step::Parse => return Ok(format!("error: {error}\n")),
         Err(error) => return Err(format!("the input does not parse: {error}")),
     };
-    let line_break = if input.ends_with('\n') { "" } else { "\n" };
-    Ok(format!("{input}{line_break}{SEPARATOR}{output}"))
-}
-
-fn steps_of(input: &str) -> Result<Vec<(&'static str, Step)>, String> {
-    let names = input.lines().next().and_then(|line| line.strip_prefix(HEADER));
-    let names = names.ok_or(format!("the first line must start with `{HEADER}`"))?;
-    let find = |name: &str| {
-        let row = STEPS.iter().find(|(known, _)| *known == name);
-        row.copied().ok_or(format!("there is no step `{name}`"))
-    };
-    names.split(',').map(str::trim).map(find).collect()
-}
-
-/// Gives the output of the last step.
-fn run_steps(mut module: Module, steps: &[(&str, Step)]) -> Result<String, String> {
-    let mut stage = Stage::Coroutines;
-    if !matches!(steps, [(_, Step::Parse | Step::Verify(_))]) {
-        check(&module, stage, "the input")?;
-    }
-    let mut output = reprinted(&module)?;
-    for &(name, step) in steps {
-        match step {
-            Step::Parse | Step::Roundtrip => {}
-            Step::Verify(stage) => output = verdicts(&module, stage),
-            Step::Pass(pass, leaves) => {
-                pass(&mut module);
-                stage = leaves.unwrap_or(stage);
-                check(&module, stage, &format!("the output of `{name}`"))?;
-                output = reprinted(&module)?;
-            }
+    let text = reprinted(&module)?;
+    match step {
+        Step::Parse => Ok(text),
+        Step::Verify(stage) => Ok(verdicts(&module, stage)),
+        Step::Print => transform(&mut module, &passes),
+        Step::Run { count_frames } => {
+            transform(&mut module, &passes)?;
+            execute::everywhere(&module, count_frames)
         }
     }
-    Ok(output)
 }
 
-fn check(module: &Module, stage: Stage, what: &str) -> Result<(), String> {
-    verify(module, stage).map_err(|error| format!("{what} is not valid: {error}\n\n{module}"))
+fn transform(module: &mut Module, passes: &[&str]) -> Result<String, String> {
+    let output = coroj_lower::run_passes(module, passes);
+    let output = output.map_err(|error| format!("{error}\n\n{module}"))?;
+    reprinted(module)?;
+    Ok(output)
 }
 
 /// The text of `module`, which must parse to a module with the same text.

@@ -251,6 +251,20 @@ impl Module {
         self.decls.keys().filter(|&func| !self.bodies[func].blocks.is_empty())
     }
 
+    /// The functions that are used from outside: the entry or, in a module that has none, all.
+    pub fn roots(&self) -> Vec<FuncId> {
+        self.entry.map_or_else(|| self.defined().collect(), |entry| vec![entry])
+    }
+
+    /// Gives `edit` each body in turn, taken out of the module so that it can read the rest.
+    pub fn edit_bodies(&mut self, mut edit: impl FnMut(&Module, FuncId, &mut Body)) {
+        for func in self.defined().collect::<Vec<_>>() {
+            let mut body = std::mem::take(&mut self.bodies[func]);
+            edit(self, func, &mut body);
+            self.bodies[func] = body;
+        }
+    }
+
     /// Drops the bodies that `roots` cannot reach.
     pub fn keep_reachable(&mut self, roots: impl IntoIterator<Item = FuncId>) {
         let mut kept = SecondaryMap::new();

@@ -44,6 +44,7 @@ type Coroutines = BTreeMap<FuncId, Coroutine>;
 
 /// Splits every coroutine that has a body, and drops the functions that nothing can call.
 pub fn split(module: &mut Module, options: Options) {
+    let mut roots = module.roots();
     let usages = usages(module);
     let mut shared = Shared::new(module);
     let mut coroutines = Coroutines::new();
@@ -59,9 +60,8 @@ pub fn split(module: &mut Module, options: Options) {
         emit::all_but_start(module, &coroutines, coroutine, options);
     }
     // Only what is reached is finished, and only then is it known which starts are needed.
-    let mut pending: Vec<FuncId> =
-        module.entry.iter().chain(module.code.values()).copied().collect();
-    let roots = pending.clone();
+    roots.extend(module.code.values());
+    let mut pending = roots.clone();
     let mut finished = FxHashSet::default();
     let starts: FxHashMap<FuncId, &Coroutine> =
         coroutines.values().filter_map(|coroutine| Some((coroutine.start?, coroutine))).collect();
