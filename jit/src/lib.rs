@@ -155,7 +155,10 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     let mut compiled = unit.compile_all(&module.defined().collect::<Vec<_>>())?;
     let (trampoline, rare_call) = (unit.rare_call_id() + 1, unit.rare_call_id());
     let mut scratch = Scratch::default();
-    for (id, stub) in [(trampoline, unit.target.trampoline(&mut scratch.builder)), (rare_call, unit.target.rare_call(&mut scratch.builder))] {
+    for (id, stub) in [
+        (trampoline, unit.target.trampoline(&mut scratch.builder)),
+        (rare_call, unit.target.rare_call(&mut scratch.builder)),
+    ] {
         compiled.push((id, unit.compile(&mut scratch, id, stub)?));
     }
 

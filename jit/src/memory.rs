@@ -29,10 +29,7 @@ impl Translator<'_> {
             Op::SlotStart(_) => {}
             Op::Alloc(state) => return Some(self.allocate(state)),
             Op::Free(size) => self.free(inst.args[0], size),
-            Op::Retain(counted) => {
-                self.is_loan[inst.results[0]] = true;
-                return Some(self.retain(counted, inst.args[0]));
-            }
+            Op::Retain(counted) => return Some(self.retain(counted, inst.args[0])),
             Op::Release(counted) => self.release(counted, inst.args[0]),
             op => unreachable!("{op:?} is not an instruction of a split function"),
         }

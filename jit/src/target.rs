@@ -1,7 +1,9 @@
 //! The machine, and the calling conventions used on it.
 
 use coroj_ir::{Builtin, Signature, Type, Word, abi};
-use cranelift_codegen::ir::{self, AbiParam, Function, InstBuilder, MemFlagsData, UserFuncName, types};
+use cranelift_codegen::ir::{
+    self, AbiParam, Function, InstBuilder, MemFlagsData, UserFuncName, types,
+};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -87,7 +89,8 @@ impl Target {
             // To Rust the pinned register is an ordinary one, which a callee must preserve.
             let saved = b.ins().get_pinned_reg(types::I64);
             b.ins().set_pinned_reg(params[0]);
-            let inner = b.import_signature(signature(CallConv::Tail, [types::I64; 3], [types::I64]));
+            let inner =
+                b.import_signature(signature(CallConv::Tail, [types::I64; 3], [types::I64]));
             let call = b.ins().call_indirect(inner, params[1], &params[2..]);
             let result = b.inst_results(call)[0];
             b.ins().set_pinned_reg(saved);
@@ -102,16 +105,26 @@ impl Target {
     /// be kept in the few registers that calls preserve. Through this one it costs nothing.
     pub fn rare_call(&self, scratch: &mut FunctionBuilderContext) -> Function {
         self.stub(scratch, rare_call_signature(MAX_RARE_ARGUMENTS), |b, params| {
-            let inner = signature(self.isa.default_call_conv(), [types::I64; 1 + MAX_RARE_ARGUMENTS], [types::I64]);
+            let inner = signature(
+                self.isa.default_call_conv(),
+                [types::I64; 1 + MAX_RARE_ARGUMENTS],
+                [types::I64],
+            );
             let (inner, context) = (b.import_signature(inner), b.ins().get_pinned_reg(types::I64));
-            let call = b.ins().call_indirect(inner, params[0], &[&[context], &params[1..]].concat());
+            let call =
+                b.ins().call_indirect(inner, params[0], &[&[context], &params[1..]].concat());
             let (result, context) = (b.inst_results(call)[0], b.ins().get_pinned_reg(types::I64));
-            b.ins().store(MemFlagsData::trusted(), result, context, abi::context::RARE_RESULT);
+            b.ins().store(MemFlagsData::trusted(), result, context, abi::context::SCRATCH);
             b.ins().return_(&[]);
         })
     }
 
-    fn stub(&self, scratch: &mut FunctionBuilderContext, signature: ir::Signature, fill: impl FnOnce(&mut FunctionBuilder, &[ir::Value])) -> Function {
+    fn stub(
+        &self,
+        scratch: &mut FunctionBuilderContext,
+        signature: ir::Signature,
+        fill: impl FnOnce(&mut FunctionBuilder, &[ir::Value]),
+    ) -> Function {
         let mut function = Function::with_name_signature(UserFuncName::default(), signature);
         let mut b = FunctionBuilder::new(&mut function, scratch);
         let entry = b.create_block();

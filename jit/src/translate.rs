@@ -20,6 +20,8 @@ use smallvec::SmallVec;
 use crate::Unit;
 use crate::target::{MAX_RARE_ARGUMENTS, clif_type, rare_call_signature, script_signature};
 
+const MAX_COMPARED_CASES: usize = 5;
+
 pub type ClifValues = SmallVec<[ir::Value; 8]>;
 
 pub struct Translator<'a> {
@@ -37,7 +39,6 @@ pub struct Translator<'a> {
     builtins: FxHashMap<&'static str, ir::SigRef>,
     /// By the number of arguments.
     rare_calls: [Option<ir::FuncRef>; MAX_RARE_ARGUMENTS + 1],
-    /// The results of retains, whose release is seldom the last.
     pub is_loan: SecondaryMap<Value, bool>,
 }
 
@@ -60,7 +61,7 @@ pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId)
         dispatches: FxHashMap::default(),
         builtins: FxHashMap::default(),
         rare_calls: Default::default(),
-        is_loan: SecondaryMap::new(),
+        is_loan: body.loans(),
     };
     let cfg = Cfg::new(body);
     for &block in &cfg.order {
@@ -232,10 +233,19 @@ impl Translator<'_> {
             Op::FCmp(FloatCmp::Ne) => ins.fcmp(FloatCC::NotEqual, a, b),
             Op::FCmp(FloatCmp::Lt) => ins.fcmp(FloatCC::LessThan, a, b),
             Op::FCmp(FloatCmp::Le) => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            Op::Opaque => self.opaque(a),
             Op::Select => ins.select(a, b, args[2]),
             Op::Convert(how) => self.convert(how, a, clif_type(self.body.ty(inst.results[0]))),
             op => unreachable!("{op:?} is not pure"),
         }
+    }
+
+    /// Goes through memory, at two addresses that Cranelift cannot know to be the same.
+    fn opaque(&mut self, value: ir::Value) -> ir::Value {
+        let (ty, [to, from]) =
+            (self.b.func.dfg.value_type(value), [self.context(), self.context()]);
+        self.b.ins().store(MemFlagsData::trusted(), value, to, abi::context::SCRATCH);
+        self.b.ins().load(ty, MemFlagsData::trusted(), from, abi::context::SCRATCH)
     }
 
     fn resize(&mut self, value: ir::Value, to: ir::Type, signed: bool) -> ir::Value {
@@ -279,14 +289,17 @@ impl Translator<'_> {
     }
 
     fn import(&mut self, id: usize, signature: ir::Signature) -> ir::FuncRef {
-        let name = ExternalName::user(self.b.func.declare_imported_user_function(UserExternalName::new(0, id as u32)));
+        let name = ExternalName::user(
+            self.b.func.declare_imported_user_function(UserExternalName::new(0, id as u32)),
+        );
         let signature = self.b.import_signature(signature);
         self.b.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
     }
 
     fn callee(&mut self, func: FuncId) -> ir::FuncRef {
         if !self.callees.contains_key(&func) {
-            let callee = self.import(func.index(), script_signature(&self.unit.module.decls[func].signature));
+            let callee = self
+                .import(func.index(), script_signature(&self.unit.module.decls[func].signature));
             self.callees.insert(func, callee);
         }
         self.callees[&func]
@@ -308,20 +321,28 @@ impl Translator<'_> {
     }
 
     /// The error word, if it can fail, and then the result.
-    pub fn call_builtin(&mut self, builtin: &'static Builtin, args: &[ir::Value], is_rare: bool) -> ClifValues {
+    pub fn call_builtin(
+        &mut self,
+        builtin: &'static Builtin,
+        args: &[ir::Value],
+        is_rare: bool,
+    ) -> ClifValues {
         let is_float = |word: &Word| matches!(word, Word::F32 | Word::F64);
         let mut words = ClifValues::new();
         for (&arg, word) in args.iter().zip(builtin.params) {
             words.push(if is_float(word) { arg } else { self.resize(arg, types::I64, false) });
         }
         let address = self.b.ins().iconst(types::I64, builtin.address as i64);
-        let fits_stub = args.len() <= MAX_RARE_ARGUMENTS && !builtin.params.iter().chain(&builtin.result).any(is_float);
+        let fits_stub = args.len() <= MAX_RARE_ARGUMENTS
+            && !builtin.params.iter().chain(&builtin.result).any(is_float);
         let result = if is_rare && fits_stub {
-            let stub = self.rare_calls[args.len()].unwrap_or_else(|| self.import(self.unit.rare_call_id(), rare_call_signature(args.len())));
+            let stub = self.rare_calls[args.len()].unwrap_or_else(|| {
+                self.import(self.unit.rare_call_id(), rare_call_signature(args.len()))
+            });
             self.rare_calls[args.len()] = Some(stub);
             words.insert(0, address);
             self.b.ins().call(stub, &words);
-            builtin.result.map(|_| self.load_context(abi::context::RARE_RESULT))
+            builtin.result.map(|_| self.load_context(abi::context::SCRATCH))
         } else {
             let import = || self.b.import_signature(self.unit.target.builtin_signature(builtin));
             let signature = *self.builtins.entry(builtin.name).or_insert_with(import);
@@ -329,7 +350,12 @@ impl Translator<'_> {
             let call = self.b.ins().call_indirect(signature, address, &words);
             self.b.inst_results(call).first().copied()
         };
-        builtin.can_fail.then(|| self.load_context(abi::context::RAISED)).into_iter().chain(result).collect()
+        builtin
+            .can_fail
+            .then(|| self.load_context(abi::context::RAISED))
+            .into_iter()
+            .chain(result)
+            .collect()
     }
 
     /// The error word, if it can fail, and then the results.
@@ -356,16 +382,15 @@ impl Translator<'_> {
         self.b.ins().brif(failed, other, &[], ok, &[]);
     }
 
-    /// Other threads write the limits, and Cranelift would hoist a plain load out of a loop.
+    /// Other threads write the limits, so each check must read memory. It does: Cranelift reuses a
+    /// load only from the same address value, and each read of the pinned register is a new one. An
+    /// atomic load would say so, but cannot be folded into the comparison.
     fn stack_limit(&mut self, limit: Limit) -> ir::Value {
-        let offset = if limit == Limit::Calls {
+        self.load_context(if limit == Limit::Calls {
             abi::context::STACK_LIMIT
         } else {
             abi::context::DELEGATION_LIMIT
-        };
-        let context = self.context();
-        let address = self.b.ins().iadd_imm_s(context, i64::from(offset));
-        self.b.ins().atomic_load(types::I64, MemFlagsData::trusted(), address)
+        })
     }
 
     fn terminator(&mut self, term: &Inst) {
@@ -390,14 +415,14 @@ impl Translator<'_> {
                 self.unless(term, overflowed);
             }
             Op::CheckStack(limit) => {
-                let (limit, pointer) =
-                    (self.stack_limit(limit), self.b.ins().get_stack_pointer(types::I64));
+                let (pointer, limit) =
+                    (self.b.ins().get_stack_pointer(types::I64), self.stack_limit(limit));
                 let exceeded = self.b.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
                 self.unless(term, exceeded);
             }
             Op::Poll { .. } => {
                 let limit = self.stack_limit(Limit::Calls);
-                let halted = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0);
+                let halted = self.b.ins().icmp_imm_s(IntCC::Equal, limit, -1);
                 self.unless(term, halted);
             }
             Op::Settle => {
@@ -439,6 +464,19 @@ impl Translator<'_> {
 
     fn switch(&mut self, term: &Inst) {
         let (value, ty) = (self.value(term.args[0]), self.body.ty(term.args[0]));
+        // A few comparisons cost less than a table, and are predicted better.
+        if term.args.len() <= MAX_COMPARED_CASES + 1 {
+            for (&case, &target) in term.args.iter().zip(&term.targets).skip(1) {
+                let (case, target, next) =
+                    (self.value(case), self.block(target), self.new_block(false));
+                let is_this = self.b.ins().icmp(IntCC::Equal, value, case);
+                self.b.ins().brif(is_this, target, &[], next, &[]);
+                self.b.switch_to_block(next);
+            }
+            let otherwise = self.block(term.targets[0]);
+            self.b.ins().jump(otherwise, &[]);
+            return;
+        }
         let mut switch = Switch::new();
         for (&case, &target) in term.args.iter().zip(&term.targets).skip(1) {
             let case = self.body.as_const(case).expect("cases are constants");
@@ -451,26 +489,58 @@ impl Translator<'_> {
     /// Cranelift neither optimises its overflow instructions nor fuses them with a branch, so a
     /// comparison is used wherever one says the same.
     fn checked(&mut self, op: Arith, signed: bool, args: &[Value]) -> (ir::Value, ir::Value) {
-        let swap = op == Arith::Add && self.body.as_const(args[0]).is_some();
+        let swap = op != Arith::Sub && self.body.as_const(args[0]).is_some();
         let (left, right) = if swap { (args[1], args[0]) } else { (args[0], args[1]) };
-        let (a, b) = (self.value(left), self.value(right));
-        let ins = self.b.ins();
-        let (result, wrong) = match (op, signed, self.body.as_const(right)) {
-            (Arith::Add, false, _) => (ins.iadd(a, b), IntCC::UnsignedLessThan),
-            (Arith::Sub, false, _) => (ins.isub(a, b), IntCC::UnsignedGreaterThan),
-            (Arith::Add, true, Some(n)) => (
-                ins.iadd(a, b),
-                if n >= 0 { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan },
-            ),
-            (Arith::Sub, true, Some(n)) => (
-                ins.isub(a, b),
-                if n >= 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan },
-            ),
-            (Arith::Add, true, None) => return ins.sadd_overflow(a, b),
-            (Arith::Sub, true, None) => return ins.ssub_overflow(a, b),
-            (Arith::Mul, true, _) => return ins.smul_overflow(a, b),
-            (Arith::Mul, false, _) => return ins.umul_overflow(a, b),
+        let (a, b, ty) = (self.value(left), self.value(right), self.body.ty(left));
+        let overflowed = match (op, signed, self.body.as_const(right)) {
+            (_, true, Some(n)) if op != Arith::Mul || n > 0 => {
+                self.is_outside(a, ty, signed_domain(op, ty, n))
+            }
+            (Arith::Add, false, _) => {
+                let sum = self.b.ins().iadd(a, b);
+                self.b.ins().icmp(IntCC::UnsignedLessThan, sum, a)
+            }
+            (Arith::Sub, false, _) => self.b.ins().icmp(IntCC::UnsignedLessThan, a, b),
+            (Arith::Add, true, _) => return self.b.ins().sadd_overflow(a, b),
+            (Arith::Sub, true, _) => return self.b.ins().ssub_overflow(a, b),
+            (Arith::Mul, true, _) => return self.b.ins().smul_overflow(a, b),
+            (Arith::Mul, false, _) => return self.b.ins().umul_overflow(a, b),
         };
-        (result, self.b.ins().icmp(wrong, result, a))
+        let result = match op {
+            Arith::Add => self.b.ins().iadd(a, b),
+            Arith::Sub => self.b.ins().isub(a, b),
+            Arith::Mul => self.b.ins().imul(a, b),
+        };
+        (result, overflowed)
     }
+
+    fn is_outside(&mut self, value: ir::Value, ty: Type, (low, high): (i64, i64)) -> ir::Value {
+        let (least, greatest) = signed_limits(ty);
+        let (cmp, value, limit) = if low == least {
+            (IntCC::SignedGreaterThan, value, high)
+        } else if high == greatest {
+            (IntCC::SignedLessThan, value, low)
+        } else {
+            let start = self.constant(ty, low);
+            (IntCC::UnsignedGreaterThan, self.b.ins().isub(value, start), high.wrapping_sub(low))
+        };
+        let limit = self.constant(ty, limit);
+        self.b.ins().icmp(cmp, value, limit)
+    }
+}
+
+fn signed_limits(ty: Type) -> (i64, i64) {
+    let least = -1 << (ty.bits() - 1);
+    (least, !least)
+}
+
+/// The least and the greatest `a` for which `a op n` fits. A factor is positive.
+fn signed_domain(op: Arith, ty: Type, n: i64) -> (i64, i64) {
+    let (least, greatest) = signed_limits(ty);
+    let (low, high) = match op {
+        Arith::Add => (least.saturating_sub(n), greatest.saturating_sub(n)),
+        Arith::Sub => (least.saturating_add(n), greatest.saturating_add(n)),
+        Arith::Mul => (least / n, greatest / n),
+    };
+    (low.max(least), high.min(greatest))
 }

@@ -120,8 +120,8 @@ pub mod context {
     /// How the child ended, for the continuation of a delegating frame.
     pub const CHILD_STATUS: i32 = offset_of!(Context, child_status) as i32;
     pub const STAGED: i32 = offset_of!(Context, staged) as i32;
-    /// Where generated code passes itself the result of a call that preserves every register.
-    pub const RARE_RESULT: i32 = offset_of!(Context, rare_result) as i32;
+    /// A word that generated code may use between two of its own instructions.
+    pub const SCRATCH: i32 = offset_of!(Context, scratch) as i32;
     /// Not zero while a fatal error from a release is waiting to be raised.
     pub const POSTPONED: i32 = offset_of!(Context, postponed) as i32;
     /// A byte to set before waiting, to go to the back of the ready queue.

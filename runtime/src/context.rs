@@ -24,7 +24,7 @@ pub(crate) struct Context {
     pub raised: u64,
     pub child_status: u64,
     pub staged: *mut u8,
-    pub rare_result: u64,
+    pub scratch: u64,
     pub frames_allocated: u64,
     pub scheduler: Scheduler,
     pub heap: Heap,

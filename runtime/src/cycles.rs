@@ -40,7 +40,9 @@ impl Collector {
 
 impl Context {
     fn may_cycle(&self, object: Object) -> bool {
-        object.phase() != phase::RUNNING && self.shape(object.state()).may_cycle && !self.is_unfinished_task(object)
+        object.phase() != phase::RUNNING
+            && self.shape(object.state()).may_cycle
+            && !self.is_unfinished_task(object)
     }
 
     fn is_embedded(&self, object: Object) -> bool {
@@ -79,7 +81,8 @@ impl Context {
     /// code or report an error. Counts end up unchanged.
     fn find_garbage(&mut self) -> (Vec<Object>, bool) {
         self.heap.mark_free_cells();
-        let mut objects: Vec<Object> = self.heap.objects().filter(|&object| self.may_cycle(object)).collect();
+        let mut objects: Vec<Object> =
+            self.heap.objects().filter(|&object| self.may_cycle(object)).collect();
         // A frame inside another is not a cell of the heap, and is found through its handles.
         let (mut embedded, mut next) = (FxHashSet::default(), 0);
         while let Some(&object) = objects.get(next) {

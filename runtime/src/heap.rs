@@ -43,7 +43,9 @@ impl Page {
     }
 
     fn layout_for(size: usize) -> Layout {
-        layout(size).align_to(if size == HUGE_PAGE_SIZE { size } else { 16 }).expect("it is a power of two")
+        layout(size)
+            .align_to(if size == HUGE_PAGE_SIZE { size } else { 16 })
+            .expect("it is a power of two")
     }
 
     fn cells(&self) -> impl DoubleEndedIterator<Item = *mut Cell> + use<> {
@@ -150,7 +152,9 @@ impl Heap {
     fn add_page(&mut self, cell_size: usize) {
         let class_bytes = &mut self.class_bytes[cell_size / 8];
         let size = match *class_bytes {
-            held if held >= HUGE_PAGE_SIZE && self.bytes + 8 * HUGE_PAGE_SIZE <= self.limit => HUGE_PAGE_SIZE,
+            held if held >= HUGE_PAGE_SIZE && self.bytes + 8 * HUGE_PAGE_SIZE <= self.limit => {
+                HUGE_PAGE_SIZE
+            }
             held => held.clamp(FIRST_PAGE_SIZE, LARGEST_ORDINARY_PAGE_SIZE),
         };
         *class_bytes += size;

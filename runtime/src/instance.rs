@@ -55,7 +55,16 @@ impl Image {
         // SAFETY: the caller vouches for its signature.
         let trampoline = unsafe { std::mem::transmute::<*const u8, Trampoline>(trampoline) };
         let plain_shapes = shapes.iter().map(PlainShape::new).collect();
-        Self { shapes, plain_shapes, data, code, trampoline, entry, largest_stack_frame, _owner: owner }
+        Self {
+            shapes,
+            plain_shapes,
+            data,
+            code,
+            trampoline,
+            entry,
+            largest_stack_frame,
+            _owner: owner,
+        }
     }
 
     fn has_cleanup_code(&self) -> bool {
@@ -130,7 +139,7 @@ impl Instance {
             raised: 0,
             child_status: 0,
             staged: ptr::null_mut(),
-            rare_result: 0,
+            scratch: 0,
             frames_allocated: 0,
             scheduler: Scheduler::new(settings.virtual_time),
             heap: Heap::new(settings.max_memory),

@@ -97,9 +97,14 @@ pub(crate) struct PlainShape {
 
 impl PlainShape {
     pub fn new(shape: &Shape) -> Self {
-        let mut plain = Self { size: shape.size as u16, count: shape.refs.len() as u16, ..Self::default() };
-        let is_passive = matches!(shape.kind, ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended);
-        if !is_passive || shape.size > crate::abi::MAX_SMALL_SIZE || shape.refs.len() > plain.offsets.len() {
+        let mut plain =
+            Self { size: shape.size as u16, count: shape.refs.len() as u16, ..Self::default() };
+        let is_passive =
+            matches!(shape.kind, ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended);
+        if !is_passive
+            || shape.size > crate::abi::MAX_SMALL_SIZE
+            || shape.refs.len() > plain.offsets.len()
+        {
             return Self::default();
         }
         for (offset, refs) in plain.offsets.iter_mut().zip(shape.refs.iter().rev()) {

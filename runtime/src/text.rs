@@ -93,7 +93,9 @@ impl Text {
 unsafe fn copy_short(bytes: &[u8], to: *mut u8) {
     let len = bytes.len();
     // SAFETY: each range copied lies within `bytes`, and the caller vouches for the same of `to`.
-    let copy = |offset, size| unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(offset), to.add(offset), size) };
+    let copy = |offset, size| unsafe {
+        ptr::copy_nonoverlapping(bytes.as_ptr().add(offset), to.add(offset), size)
+    };
     match len {
         0 => {}
         1..4 => [0, len / 2, len - 1].into_iter().for_each(|offset| copy(offset, 1)),

@@ -1,7 +1,7 @@
 //! The code of one function: blocks, instructions and values.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -306,6 +306,28 @@ impl Body {
 
     pub fn successors(&self, block: Block) -> &[Block] {
         &self.blocks[block].term.targets
+    }
+
+    /// The values whose count may have come from a retain, so that releasing one is seldom the end of
+    /// the object.
+    pub fn loans(&self) -> SecondaryMap<Value, bool> {
+        let mut loans = SecondaryMap::new();
+        // Twice, for those that a cold block brings back.
+        for inst in self.all_insts().chain(self.all_insts()) {
+            match inst.op {
+                Op::Retain(_) => loans[inst.results[0]] = true,
+                Op::Opaque => loans[inst.results[0]] = loans[inst.args[0]],
+                Op::Jump => {
+                    let params = &self.blocks[inst.targets[0]].params;
+                    params
+                        .iter()
+                        .zip(&inst.args)
+                        .for_each(|(&param, &arg)| loans[param] |= loans[arg]);
+                }
+                _ => {}
+            }
+        }
+        loans
     }
 
     /// The blocks that end in a suspend.

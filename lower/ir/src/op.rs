@@ -42,6 +42,8 @@ pub enum Op {
     Convert(Convert),
     /// `condition, if_true, if_false -> value`, on anything but a `ref`.
     Select,
+    /// `value -> value`: a copy that the back end cannot see through.
+    Opaque,
 
     // Variables, which exist only until `edit::promote_vars`.
     GetVar(Var),
@@ -303,6 +305,7 @@ impl Op {
                 | FCmp(_)
                 | Convert(_)
                 | Select
+                | Opaque
         )
     }
 

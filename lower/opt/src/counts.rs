@@ -50,7 +50,8 @@ pub fn remove_counts(module: &Module, body: &mut Body) -> bool {
         remove_loans(module, body, false);
         body.resolve_aliases();
     }
-    changed |= body.blocks.keys().fold(false, |moved, block| make_moves(module, body, block) | moved);
+    changed |=
+        body.blocks.keys().fold(false, |moved, block| make_moves(module, body, block) | moved);
     changed
 }
 
@@ -78,7 +79,8 @@ fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
     let mut late = Vec::new();
     // Last first: an inner loan's releases would otherwise count against an outer one.
     for loan in loans(module, body).into_iter().rev() {
-        let hazards = if counts.is_kept_alive(&loan) { Some(Vec::new()) } else { counts.rare_hazards(&loan) };
+        let hazards =
+            if counts.is_kept_alive(&loan) { Some(Vec::new()) } else { counts.rare_hazards(&loan) };
         if let Some(hazards) = hazards {
             if !hazards.is_empty() {
                 if loan.members.len() == 1 && takes_late {
@@ -93,13 +95,21 @@ fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
     }
     let removed = counts.removed;
     // Each count that is taken late is in a variable, which is null until then.
-    let (mut taken_before, mut held_in) = (FxHashMap::<Place, Vec<(Var, Inst)>>::default(), FxHashMap::default());
+    let (mut taken_before, mut held_in) =
+        (FxHashMap::<Place, Vec<(Var, Inst)>>::default(), FxHashMap::default());
     for (loan, hazards) in late {
         let (var, retain) = (body.add_var(Type::Ref), inst_at(body, loan.retains[0]).clone());
-        hazards.into_iter().for_each(|hazard| taken_before.entry(hazard).or_default().push((var, retain.clone())));
+        hazards
+            .into_iter()
+            .for_each(|hazard| taken_before.entry(hazard).or_default().push((var, retain.clone())));
         held_in.extend(loan.retains.iter().chain(&loan.releases).map(|&place| (place, var)));
     }
-    let changed: BTreeSet<Block> = removed.iter().chain(taken_before.keys()).chain(held_in.keys()).map(|&(block, _)| block).collect();
+    let changed: BTreeSet<Block> = removed
+        .iter()
+        .chain(taken_before.keys())
+        .chain(held_in.keys())
+        .map(|&(block, _)| block)
+        .collect();
     for &block in &changed {
         let mut places = (0..).map(|index| (block, index));
         body.rewrite_block(block, |b, inst| {
@@ -207,7 +217,8 @@ impl Counts<'_> {
         holders.iter().all(|&holder| {
             self.lasts(holder)
                 || self.body.ty(holder) == Type::Ref
-                    && !self.returned.contains(&holder) && !self.postponed.contains(&holder)
+                    && !self.returned.contains(&holder)
+                    && !self.postponed.contains(&holder)
                     && !loan.members.contains(&holder)
                     && self.is_owned_after(holder, &loan.releases)
         })
@@ -235,10 +246,18 @@ impl Counts<'_> {
             self.live.compute_value(&self.cfg, def, self.uses.consuming(member));
             for &block in [def].iter().chain(self.live.blocks()) {
                 let data = &body.blocks[block];
-                let start = data.insts.iter().position(|inst| block == def && inst.results.contains(&member)).unwrap_or(0);
+                let start = data
+                    .insts
+                    .iter()
+                    .position(|inst| block == def && inst.results.contains(&member))
+                    .unwrap_or(0);
                 let held = data.all().enumerate().skip(start);
-                let held = held.take_while(|(_, inst)| !self.module.consumed(body, inst).any(|value| value == member));
-                for (index, _) in held.filter(|&(index, inst)| may_release(inst) && !self.removed.contains(&(block, index))) {
+                let held = held.take_while(|(_, inst)| {
+                    !self.module.consumed(body, inst).any(|value| value == member)
+                });
+                for (index, _) in held.filter(|&(index, inst)| {
+                    may_release(inst) && !self.removed.contains(&(block, index))
+                }) {
                     if !data.cold || body.blocks[def].cold || hazards.len() == MAX_RARE_HAZARDS {
                         return None;
                     }

@@ -78,7 +78,9 @@ pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool
 pub(crate) fn inline_call(b: &mut Builder, call: &Inst, callee: &Body) {
     let mut edges = call.targets.clone();
     if edges.is_empty() {
-        edges.push(b.body.blocks.push(BlockData { params: call.results.clone(), ..BlockData::default() }));
+        edges.push(
+            b.body.blocks.push(BlockData { params: call.results.clone(), ..BlockData::default() }),
+        );
     }
     let mut copier = Copier::new(callee);
     let entry = copier.block(b.body, callee.entry());

@@ -19,6 +19,7 @@ pub mod loads;
 pub mod objects;
 pub mod ranges;
 pub mod redundancy;
+pub mod registers;
 pub mod speculate;
 pub mod switches;
 pub mod thread;
@@ -113,13 +114,17 @@ pub fn clean_up_split(module: &mut Module) {
                     break;
                 }
             }
-            if run_pass(module, body, &redundancy::remove) | run_pass(module, body, &ranges::narrow) {
+            if run_pass(module, body, &redundancy::remove) | run_pass(module, body, &ranges::narrow)
+            {
                 run_pass(module, body, &constants::propagate);
             }
         }
         if run_pass(module, body, &counts::take_counts_late) {
             run_pass(module, body, &constants::propagate);
+            run_pass(module, body, &thread::thread_jumps);
         }
+        run_pass(module, body, &registers::save_around_detours);
+        run_pass(module, body, &registers::isolate_loops);
     });
 }
 

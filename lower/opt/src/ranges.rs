@@ -40,6 +40,14 @@ impl Range {
             .unwrap_or(self)
     }
 
+    fn len(self) -> i128 {
+        self.1 - self.0 + 1
+    }
+
+    fn holds(self, body: &Body, constant: Value) -> bool {
+        body.as_const(constant).is_some_and(|n| (self.0..=self.1).contains(&n.into()))
+    }
+
     fn is_natural(self) -> bool {
         self.0 >= 0
     }
@@ -113,6 +121,8 @@ enum Edit {
     Become(Op),
     Constant(bool),
     Unchecked(Arith),
+    /// Of a switch whose value is in this range.
+    Prune(Range),
 }
 
 fn apply(body: &mut Body, block: Block, index: usize, edit: Edit) {
@@ -123,6 +133,19 @@ fn apply(body: &mut Body, block: Block, index: usize, edit: Edit) {
             let args = [0, i64::from(!truth)].map(|n| body.constant(Type::I8, n));
             let inst = &mut body.blocks[block].insts[index];
             (inst.op, inst.args) = (Op::Cmp(IntCmp::Eq), args[..].into());
+        }
+        Edit::Prune(range) => {
+            let mut switch = std::mem::take(&mut body.blocks[block].term);
+            let cases = switch.args.iter().copied().zip(switch.targets.iter().copied()).skip(1);
+            let mut cases: Vec<_> = cases.filter(|&(case, _)| range.holds(body, case)).collect();
+            if cases.len() as i128 == range.len() {
+                switch.targets[0] = cases.pop().expect("a range is not empty").1;
+            }
+            switch.args.truncate(1);
+            switch.targets.truncate(1);
+            switch.args.extend(cases.iter().map(|&(case, _)| case));
+            switch.targets.extend(cases.iter().map(|&(_, target)| target));
+            body.blocks[block].term = switch;
         }
         Edit::Unchecked(op) => {
             let term = std::mem::take(&mut body.blocks[block].term);
@@ -358,6 +381,12 @@ impl Analysis {
                 let fits =
                     (signed || are_natural()) && Range::exact(op, arg(0), arg(1)).within(allowed);
                 return fits.then_some(Edit::Unchecked(op));
+            }
+            Op::Switch => {
+                let possible =
+                    inst.args[1..].iter().filter(|&&case| arg(0).holds(body, case)).count();
+                return (possible < inst.args.len() - 1 || possible as i128 == arg(0).len())
+                    .then_some(Edit::Prune(arg(0)));
             }
             Op::Cmp(cmp) => match (compare(cmp, arg(0), arg(1)), cmp) {
                 (Some(truth), _) => return Some(Edit::Constant(truth)),

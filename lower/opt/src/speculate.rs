@@ -29,20 +29,41 @@ pub struct Speculation {
 impl Speculation {
     pub fn new(module: &Module) -> Self {
         let size = |func: FuncId| hot_size(&module.bodies[func]);
-        let is_running_state = |state: u32| state & phase::MASK == phase::SUSPENDED && matches!(module.shape_of(state).kind, ShapeKind::Suspended(_));
+        let is_running_state = |state: u32| {
+            state & phase::MASK == phase::SUSPENDED
+                && matches!(module.shape_of(state).kind, ShapeKind::Suspended(_))
+        };
         let mut guesses = FxHashMap::default();
         for (id, signature) in &module.signatures {
-            let fits = |&(state, func): &(u32, FuncId)| is_running_state(state) && module.decls[func].signature == *signature;
-            let states: Vec<_> = module.code.iter().map(|(&state, &func)| (state, func)).filter(fits).take(MAX_GUESSES + 1).collect();
+            let fits = |&(state, func): &(u32, FuncId)| {
+                is_running_state(state) && module.decls[func].signature == *signature
+            };
+            let states: Vec<_> = module
+                .code
+                .iter()
+                .map(|(&state, &func)| (state, func))
+                .filter(fits)
+                .take(MAX_GUESSES + 1)
+                .collect();
             // A function that switches on the state would bring all its states along.
-            let is_shared = |func: FuncId| module.bodies[func].all_insts().any(|inst| matches!(inst.op, Op::TailDispatch(_)));
-            if (1..=MAX_GUESSES).contains(&states.len()) && !states.iter().any(|&(_, func)| is_shared(func)) && states.iter().map(|&(_, func)| size(func)).sum::<usize>() <= MAX_GUESSED_SIZE {
+            let is_shared = |func: FuncId| {
+                module.bodies[func].all_insts().any(|inst| matches!(inst.op, Op::TailDispatch(_)))
+            };
+            if (1..=MAX_GUESSES).contains(&states.len())
+                && !states.iter().any(|&(_, func)| is_shared(func))
+                && states.iter().map(|&(_, func)| size(func)).sum::<usize>() <= MAX_GUESSED_SIZE
+            {
                 guesses.insert(id, states);
             }
         }
-        let calls_itself = |func: FuncId| module.bodies[func].all_insts().any(|inst| inst.op == Op::Call(func));
-        let recursive: Vec<FuncId> = module.defined().filter(|&func| calls_itself(func) && size(func) <= MAX_RECURSIVE_SIZE).collect();
-        let copied = guesses.values().flatten().map(|&(_, func)| func).chain(recursive.iter().copied());
+        let calls_itself =
+            |func: FuncId| module.bodies[func].all_insts().any(|inst| inst.op == Op::Call(func));
+        let recursive: Vec<FuncId> = module
+            .defined()
+            .filter(|&func| calls_itself(func) && size(func) <= MAX_RECURSIVE_SIZE)
+            .collect();
+        let copied =
+            guesses.values().flatten().map(|&(_, func)| func).chain(recursive.iter().copied());
         let originals = copied.map(|func| (func, module.bodies[func].clone())).collect();
         Self { guesses, recursive, originals }
     }
@@ -54,23 +75,41 @@ impl Speculation {
         }
         // Only where it pays: in a loop, or in code that a table or a recursion runs over and over.
         let in_loops = Cfg::new(body).in_loops();
-        let is_busy = self.recursive.contains(&func) || module.code.values().any(|&code| code == func) && hot_size(body) <= 2 * MAX_RECURSIVE_SIZE;
-        let is_driver = module.code.iter().any(|(state, &code)| code == func && state & phase::MASK == phase::DELEGATING);
+        let is_busy = self.recursive.contains(&func)
+            || module.code.values().any(|&code| code == func)
+                && hot_size(body) <= 2 * MAX_RECURSIVE_SIZE;
+        let is_driver = module
+            .code
+            .iter()
+            .any(|(state, &code)| code == func && state & phase::MASK == phase::DELEGATING);
         let mut room = MAX_GROWTH;
-        let mut spend = |callee: FuncId| room.checked_sub(hot_size(&self.originals[&callee])).map(|left| room = left).is_some();
+        let mut spend = |callee: FuncId| {
+            room.checked_sub(hot_size(&self.originals[&callee])).map(|left| room = left).is_some()
+        };
         let mut changed = false;
-        for block in body.blocks.keys().filter(|&block| !body.blocks[block].cold).collect::<Vec<Block>>() {
+        for block in
+            body.blocks.keys().filter(|&block| !body.blocks[block].cold).collect::<Vec<Block>>()
+        {
             let in_loop = in_loops[block];
             body.rewrite_block(block, |b, inst| {
                 match inst.op {
-                    Op::Call(callee) if is_busy && self.recursive.contains(&callee) && spend(callee) => {
+                    Op::Call(callee)
+                        if is_busy && self.recursive.contains(&callee) && spend(callee) =>
+                    {
                         inline_call(b, &inst, &self.originals[&callee]);
                     }
                     Op::Dispatch(id) if in_loop && inst.targets.is_empty() => {
                         // A chain is entered through its driver, never at one of its states.
-                        let is_chained = |&(state, _): &(u32, FuncId)| module.code.contains_key(&(state | phase::DELEGATING));
+                        let is_chained = |&(state, _): &(u32, FuncId)| {
+                            module.code.contains_key(&(state | phase::DELEGATING))
+                        };
                         let suits = |all: &&Vec<_>| is_driver || !all.iter().any(is_chained);
-                        let Some(guesses) = self.guesses.get(&id).filter(suits).filter(|all| all.iter().all(|&(_, guess)| spend(guess))) else {
+                        let Some(guesses) = self
+                            .guesses
+                            .get(&id)
+                            .filter(suits)
+                            .filter(|all| all.iter().all(|&(_, guess)| spend(guess)))
+                        else {
                             return Some(inst);
                         };
                         self.guess(b, &inst, guesses);
@@ -92,7 +131,11 @@ impl Speculation {
             let is_this = b.cmp_const(IntCmp::Eq, dispatch.args[0], state.into());
             let otherwise = b.branch(is_this);
             let results: Values = types.iter().map(|&ty| b.body.add_value(ty)).collect();
-            inline_call(b, &Inst::new(Op::Call(guess), &dispatch.args[1..], &results, b.site), &self.originals[&guess]);
+            inline_call(
+                b,
+                &Inst::new(Op::Call(guess), &dispatch.args[1..], &results, b.site),
+                &self.originals[&guess],
+            );
             b.jump(done, &results);
             b.enter(otherwise);
         }

@@ -15,6 +15,7 @@ use crate::fold;
 const MAX_PATH_BLOCKS: usize = 16;
 /// Instructions that one path may copy, not counting those that fold.
 const MAX_PATH_COST: usize = 12;
+const CHECK_COST: usize = 3;
 const MAX_ROTATED_COST: usize = 6;
 
 /// The jump that ends `from` is to run a copy of `blocks`.
@@ -116,6 +117,12 @@ fn follow(
                 best = Some((blocks.len(), target));
                 target
             }
+            // A check is copied along, and its failure joins the original's.
+            Op::Poll { optional: true } | Op::Checked { .. } => {
+                cost += CHECK_COST;
+                args.clear();
+                term.targets[0]
+            }
             _ => break,
         };
     }
@@ -159,6 +166,10 @@ fn copy_paths(body: &mut Body, paths: Vec<Path>) -> bool {
             let copy = body.blocks.push(copy);
             match &mut body.blocks[previous].term {
                 Inst { op: Op::Jump, targets, .. } => targets[0] = copy,
+                Inst { op: Op::Poll { .. } | Op::Checked { .. }, targets, .. } => {
+                    targets[0] = copy;
+                    exits.push(leave(body, previous, 1));
+                }
                 decided => *decided = Inst::jump(copy, &[]),
             }
             previous = copy;
@@ -168,14 +179,7 @@ fn copy_paths(body: &mut Body, paths: Vec<Path>) -> bool {
             exits.push(previous);
             continue;
         }
-        for edge in 0..body.successors(previous).len() {
-            let target = body.successors(previous)[edge];
-            let exit = body
-                .blocks
-                .push(BlockData { term: Inst::jump(target, &[]), ..BlockData::default() });
-            body.blocks[previous].term.targets[edge] = exit;
-            exits.push(exit);
-        }
+        exits.extend((0..body.successors(previous).len()).map(|edge| leave(body, previous, edge)));
     }
     let mut joinable = FxHashMap::default();
     for exit in exits {
@@ -184,6 +188,18 @@ fn copy_paths(body: &mut Body, paths: Vec<Path>) -> bool {
             *joinable.entry(target).or_insert_with(|| body.make_joinable(target));
     }
     true
+}
+
+/// Gives an edge of a copy a block of its own, which jumps to the original's.
+fn leave(body: &mut Body, copy: Block, edge: usize) -> Block {
+    let target = body.successors(copy)[edge];
+    let exit = body.blocks.push(BlockData {
+        term: Inst::jump(target, &[]),
+        cold: body.blocks[target].cold,
+        ..BlockData::default()
+    });
+    body.blocks[copy].term.targets[edge] = exit;
+    exit
 }
 
 /// What the block defines is used elsewhere only through variables.

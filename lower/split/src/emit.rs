@@ -15,6 +15,8 @@ use crate::coroutine::Coroutine;
 use crate::reloads::use_frame_copies;
 use crate::{Coroutines, Lowering, Options, handles};
 
+const MAX_SPARSE_STATES: usize = 5;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Ramp,
@@ -199,7 +201,7 @@ impl Emitter<'_> {
         } else if coroutine.lowering == Lowering::Switch {
             // A direct call may find it in any phase.
             let state = b.load(STATE, frame);
-            let (other, blocks) = b.switch(state, words);
+            let (other, blocks) = switch_on_state(b, state, words.collect());
             let signature = self.module.intern_signature(resume_signature(&coroutine.protocol));
             b.at(other).terminate(Op::TailDispatch(signature), &[&[state], params].concat(), &[]);
             blocks
@@ -550,4 +552,22 @@ impl Emitter<'_> {
 fn may_be_observed(inst: &Inst) -> bool {
     !matches!(inst.op, Op::TailDispatch(_))
         && (inst.op.runs_script() || matches!(inst.op, Op::Builtin(_) | Op::Alloc(_)))
+}
+
+/// State words are sparse, so many of them are told apart by their shapes, which are dense.
+fn switch_on_state(b: &mut Builder, state: Value, words: Vec<i64>) -> (Block, Vec<Block>) {
+    if words.len() <= MAX_SPARSE_STATES {
+        return b.switch(state, words);
+    }
+    let shape = b.binary_const(Op::Shr { signed: false }, state, phase::BITS.into());
+    let (unknown, cases) = b.switch(shape, words.iter().map(|word| word >> phase::BITS));
+    let other = b.block(&[]);
+    b.at(unknown).jump(other, &[]);
+    let confirm = |(case, word)| {
+        let is_this = b.at(case).cmp_const(IntCmp::Eq, state, word);
+        let in_other_phase = b.branch(is_this);
+        b.body.blocks[in_other_phase].term = Inst::jump(other, &[]);
+        b.block
+    };
+    (other, cases.into_iter().zip(words).map(confirm).collect())
 }

@@ -53,13 +53,18 @@ impl Lowering {
             .filter(|&block| !matches!(body.blocks[block].term.op, Op::Stage(_)))
             .collect();
         let yields_once = matches!(suspends[..], [_, only] if body.blocks[only].term.op == Op::Yield && !Cfg::new(body).in_loops()[only]);
-        let delegates = suspends.iter().any(|&block| matches!(body.blocks[block].term.op, Op::Delegate(_)));
+        let delegates =
+            suspends.iter().any(|&block| matches!(body.blocks[block].term.op, Op::Delegate(_)));
         match forced {
             Some(Self::Once) if !yields_once => Self::Continuation,
             Some(forced) => forced,
             None if yields_once && usage.is_started_on_creation => Self::Once,
             // A chain's driver finds its frames through the table whatever is known of the root.
-            None if usage.is_resumed_directly && !delegates || repeats_too_much(body, &suspends) => Self::Switch,
+            None if usage.is_resumed_directly && !delegates
+                || repeats_too_much(body, &suspends) =>
+            {
+                Self::Switch
+            }
             None => Self::Continuation,
         }
     }

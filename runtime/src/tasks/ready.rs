@@ -56,7 +56,8 @@ impl ReadyQueue {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = TaskRef> {
-        (0..self.len()).filter_map(|offset| self.ring[self.head.wrapping_add(offset) & (self.ring.len() - 1)])
+        (0..self.len())
+            .filter_map(|offset| self.ring[self.head.wrapping_add(offset) & (self.ring.len() - 1)])
     }
 
     pub fn remove(&mut self, task: TaskRef) {

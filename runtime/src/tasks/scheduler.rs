@@ -179,7 +179,11 @@ impl Context {
             self.scheduler.requeues = false;
             self.enqueue(task);
         }
-        if self.scheduler.needs_attention && task.has(flag::CANCEL_REQUESTED) { self.cancel(task) } else { None }
+        if self.scheduler.needs_attention && task.has(flag::CANCEL_REQUESTED) {
+            self.cancel(task)
+        } else {
+            None
+        }
     }
 
     /// Cancels every task but the top level, in spawn order. Any error returned is fatal.

@@ -77,6 +77,7 @@ operations! {
     "float_to_sint" => (Convert(Convert::FloatToInt { signed: true })),
     "float_to_uint" => (Convert(Convert::FloatToInt { signed: false })),
     "float_to_float" => (Convert(Convert::Float)),
+    "opaque" => (Opaque),
     "select" => (Select),
 
     "get" [var] => (GetVar(var)),

@@ -226,6 +226,10 @@ impl Form {
             Op::Convert(Convert::IntToFloat { .. }) => instruction(&[Integer], &[Float]),
             Op::Convert(Convert::FloatToInt { .. }) => instruction(&[Float], &[Integer]),
             Op::Convert(Convert::Float) => instruction(&[Float], &[Float]),
+            Op::Opaque => {
+                let copied = type_of(0).map_or(Integer, Exactly);
+                instruction(&[copied], &[copied])
+            }
             Op::Select => {
                 let chosen = type_of(1).map_or(Integer, Exactly);
                 instruction(&[IntegerOrPointer, chosen, chosen], &[chosen])

@@ -1,6 +1,6 @@
 //! A coroutine's body, prepared so that copies of it can be entered at any suspend.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use coroj_ir::analysis::{Cfg, LiveAtSuspends, only_releases, region};
 use coroj_ir::edit::{Builder, demote};
@@ -42,6 +42,10 @@ impl Machine {
             suspends.iter().map(|&suspend| only_releases(&body, suspend)).collect();
         let vars = demote(&mut body, live.crossing());
 
+        let is_local = |value: &Value| {
+            body.ty(*value) != Type::Ref && !body.blocks[body.entry()].params.contains(value)
+        };
+        let locals: BTreeSet<Value> = live.crossing().filter(is_local).collect();
         let mut stashes = FxHashMap::<(Value, bool), Var>::default();
         for &suspend in &suspends {
             let references =
@@ -54,7 +58,17 @@ impl Machine {
                     .or_insert_with(|| body.vars.push((ty, body.name(value))));
                 moves.push((vars[value].expect("it crosses a suspend"), stash));
             }
+            // What this state does not need must not be carried round the caller's loop for another.
+            let is_stale = |value: &&Value| {
+                live.at(suspend).binary_search_by_key(*value, |&(live, _)| live).is_err()
+            };
+            let stale: Vec<Var> =
+                locals.iter().filter(is_stale).filter_map(|&value| vars[value].expand()).collect();
             let b = &mut Builder::new(&mut body, suspend);
+            for var in stale {
+                let nothing = b.body.undef(b.body.vars[var].0);
+                b.set(var, nothing);
+            }
             for &(var, stash) in &moves {
                 let value = b.get(var);
                 b.set(stash, value);
@@ -94,20 +108,26 @@ fn merge_equal_yields(body: &mut Body) -> bool {
     let passing_on = |edge: Block| {
         let data = &body.blocks[edge];
         let arg = |arg: &Value| data.params.iter().position(|param| param == arg).ok_or(*arg);
-        (data.insts.is_empty() && data.term.op == Op::Jump).then(|| (data.term.targets[0], data.term.args.iter().map(arg).collect::<Vec<_>>()))
+        (data.insts.is_empty() && data.term.op == Op::Jump)
+            .then(|| (data.term.targets[0], data.term.args.iter().map(arg).collect::<Vec<_>>()))
     };
     let mut groups = BTreeMap::<_, Vec<Block>>::new();
     for suspend in body.suspends().filter(|&suspend| body.blocks[suspend].term.op == Op::Yield) {
         // A cleanup that only releases has no use for the position of the yield.
-        let released = only_releases(body, suspend).map(|released| released.into_iter().map(|(value, _)| value).collect::<Vec<_>>());
-        if let (Some(resumed), Some(released)) = (passing_on(body.successors(suspend)[0]), released) {
+        let released = only_releases(body, suspend)
+            .map(|released| released.into_iter().map(|(value, _)| value).collect::<Vec<_>>());
+        if let (Some(resumed), Some(released)) = (passing_on(body.successors(suspend)[0]), released)
+        {
             groups.entry((resumed, released)).or_default().push(suspend);
         }
     }
     groups.retain(|_, yields| yields.len() > 1);
     for yields in groups.values() {
         let mut kept = body.blocks[yields[0]].term.clone();
-        let types = yields.iter().map(|&suspend| body.types(&body.blocks[suspend].term.args)).reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect());
+        let types = yields
+            .iter()
+            .map(|&suspend| body.types(&body.blocks[suspend].term.args))
+            .reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect());
         let merged = body.add_block(&types.unwrap_or_default());
         for &suspend in yields {
             body.blocks[suspend].term = Inst::jump(merged, &body.blocks[suspend].term.args);
