@@ -1,12 +1,15 @@
 //! The one record for compile-time and run-time errors, and its one renderer.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::source::{Sources, Span};
 
 /// How much of a line is shown on each side of a fault, in bytes. Cropping before the layout
 /// keeps the cost of an error independent of the length of its line.
 const CONTEXT: usize = 100;
+
+/// Stands for the file of a cropped line until its position is corrected.
+const CROPPED: &str = "<cropped>";
 
 /// An error in a program.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -45,27 +48,38 @@ impl Diagnostic {
 
     /// The error as a terminal shows it, ending in a newline. `colour` adds ANSI escapes.
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
-        let title = Group::with_title(Level::ERROR.primary_title(&self.message));
-        let mut groups = vec![excerpt(title, sources, self.span, AnnotationKind::Primary)];
-        groups.extend(self.labels.iter().map(|label| {
-            let title = Group::with_title(Level::NOTE.primary_title(&label.message));
-            excerpt(title, sources, label.span, AnnotationKind::Context)
-        }));
+        let error = (Level::ERROR, &self.message, self.span, AnnotationKind::Primary);
+        let notes = self.labels.iter();
+        let notes =
+            notes.map(|note| (Level::NOTE, &note.message, note.span, AnnotationKind::Context));
+        let (mut groups, mut origins) = (Vec::new(), Vec::new());
+        for (level, message, span, kind) in [error].into_iter().chain(notes) {
+            let (snippet, origin) = excerpt(sources, span, kind);
+            groups.push(level.primary_title(message).element(snippet));
+            origins.extend(origin);
+        }
         if let Some(hint) = &self.hint {
             groups.push(Group::with_title(Level::HELP.with_name("hint").primary_title(hint)));
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        renderer.term_width(4 * CONTEXT).render(&groups) + "\n"
+        let text = renderer.term_width(4 * CONTEXT).render(&groups) + "\n";
+        origins.iter().fold(text, |text, origin| text.replacen(&origin.shown, &origin.real, 1))
     }
 }
 
-/// Adds the position of `span` and the nearby part of its first line, underlined, to `group`.
-fn excerpt<'a>(
-    group: Group<'a>,
-    sources: &'a Sources,
+/// The renderer counts a column from the start of the text it is given, and cannot be told of more
+/// before it. So the position of a cropped line is corrected afterwards.
+struct CroppedOrigin {
+    shown: String,
+    real: String,
+}
+
+/// The position of `span` and the nearby part of its first line, underlined.
+fn excerpt(
+    sources: &Sources,
     span: Span,
     kind: AnnotationKind,
-) -> Group<'a> {
+) -> (Snippet<'_, Annotation<'_>>, Option<CroppedOrigin>) {
     let location = sources.location(span);
     let name = sources.name(span.file);
     let line = sources.line(span);
@@ -84,10 +98,10 @@ fn excerpt<'a>(
         .line_start(location.line as usize)
         .annotation(kind.span(shifted(start)..shifted(end)));
     if from == 0 {
-        return group.element(snippet.path(name));
+        return (snippet.path(name), None);
     }
-    // The library would count the column from the start of the cropped text.
-    let origin =
-        Origin::path(name).line(location.line as usize).char_column(location.column as usize);
-    group.element(origin).element(snippet)
+    let shown_column = before.len() + line[from..start].chars().count() + 1;
+    let shown = format!("{CROPPED}:{}:{shown_column}", location.line);
+    let real = format!("{name}:{}:{}", location.line, location.column);
+    (snippet.path(CROPPED), Some(CroppedOrigin { shown, real }))
 }

@@ -37,4 +37,8 @@ fn a_long_line_is_cropped_and_keeps_its_column() {
     let padding = "é + ".repeat(1_000);
     let span = find(&mut sources, "long.coro", &format!("{padding}oops + {padding}1"), "oops");
     insta::assert_snapshot!(Diagnostic::new(span, "unknown name").render(&sources, false));
+
+    let later = Span { start: span.start + 12, end: span.end + 12, ..span };
+    let text = Diagnostic::new(span, "first").with_label(later, "second").render(&sources, true);
+    assert!(text.contains("long.coro:1:4001") && text.contains("long.coro:1:4012"), "{text}");
 }
