@@ -481,7 +481,7 @@ pub enum FormatPart {
 }
 
 /// What follows the `:` in a hole: `[[fill]align][+][#][0][width][.precision][style]`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct FormatSpec {
     pub fill: char,
     pub align: Option<Align>,
@@ -491,9 +491,17 @@ pub struct FormatSpec {
     pub alternate: bool,
     /// `0`
     pub zero_pad: bool,
-    pub width: Option<u16>,
-    pub precision: Option<u16>,
+    pub width: Option<Count>,
+    pub precision: Option<Count>,
     pub style: FormatStyle,
+}
+
+/// A width or a precision.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Count {
+    Fixed(u16),
+    /// `name$`
+    Named(Ident),
 }
 
 impl Default for FormatSpec {
@@ -518,6 +526,7 @@ spelled! {
 spelled! {
     FormatStyle {
         Display "" Debug "?" LowerHex "x" UpperHex "X" Binary "b" Octal "o" LowerExp "e" UpperExp "E"
+        DebugLowerHex "x?" DebugUpperHex "X?"
     }
 }
 

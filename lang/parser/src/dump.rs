@@ -143,7 +143,9 @@ impl Dumper<'_> {
                 for part in parts.iter() {
                     match part {
                         FormatPart::Text(text) => this.operands(&format!("{text:?}"), []),
-                        FormatPart::Hole { value, spec } => this.operands(&hole(spec), [*value]),
+                        FormatPart::Hole { value, spec } => {
+                            this.operands(&hole(this.ast, spec), [*value])
+                        }
                     }
                 }
             }),
@@ -366,13 +368,17 @@ fn literal(literal: &Literal) -> String {
     }
 }
 
-fn hole(spec: &FormatSpec) -> String {
+fn hole(ast: &Ast, spec: &FormatSpec) -> String {
+    let count = |count| match count {
+        Count::Fixed(number) => number.to_string(),
+        Count::Named(ident) => format!("{}$", &ast[ident.name]),
+    };
     let flag = |set, text| if set { text } else { "" };
     let parts = [
         spec.align.map(|align| format!("{:?}{}", spec.fill, align.as_str())).unwrap_or_default(),
         [flag(spec.plus_sign, "+"), flag(spec.alternate, "#"), flag(spec.zero_pad, "0")].concat(),
-        spec.width.map(|width| width.to_string()).unwrap_or_default(),
-        spec.precision.map(|precision| format!(".{precision}")).unwrap_or_default(),
+        spec.width.map(count).unwrap_or_default(),
+        spec.precision.map(|precision| format!(".{}", count(precision))).unwrap_or_default(),
         spec.style.as_str().to_owned(),
     ];
     format!("hole {}", parts.concat()).trim_end().to_owned()

@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Write};
 
+use super::pretty;
 use crate::builtin::Owned;
 use crate::context::Context;
 use crate::error::{Error, Halt};
@@ -29,6 +30,8 @@ struct Hole {
     plus_sign: bool,
     alternate: bool,
     zero_pad: bool,
+    /// `#?`
+    pretty: bool,
     width: usize,
     precision: Option<usize>,
     kind: char,
@@ -226,6 +229,7 @@ builtins! {
             plus_sign: flags & 1 != 0,
             alternate: flags & 2 != 0,
             zero_pad: flags & 4 != 0,
+            pretty: flags & 8 != 0,
             width: u16::try_from(width).map_or(0, usize::from),
             precision: u16::try_from(precision).ok().map(usize::from),
             kind,
@@ -233,8 +237,13 @@ builtins! {
     }
 
     fn fmt_close(cx) {
-        let Draft { text, hole } = &mut cx.library.draft;
-        let Some(hole) = hole.take() else { return };
+        let Some(hole) = cx.library.draft.hole.take() else { return };
+        if hole.pretty {
+            let one_line = cx.library.draft.text.split_off(hole.start);
+            // It fails only by halting.
+            let _ = pretty::spread(&one_line, &mut Appender(cx));
+        }
+        let text = &mut cx.library.draft.text;
         if let ('s', Some(precision)) = (hole.kind, hole.precision)
             && let Some((len, _)) = text[hole.start..].char_indices().nth(precision)
         {

@@ -7,6 +7,7 @@ mod lists;
 mod maps;
 mod numbers;
 mod output;
+mod pretty;
 mod strings;
 mod system;
 

@@ -1,7 +1,9 @@
 //! F-strings: text, holes of ordinary tokens, and the format at the end of a hole.
 
-use super::Lexer;
-use crate::ast::{Align, FormatSpec, FormatStyle, Literal};
+use unicode_ident::is_xid_continue;
+
+use super::{Lexer, starts_name};
+use crate::ast::{Align, Count, FormatSpec, FormatStyle, Ident, Literal};
 use crate::source::Span;
 use crate::token::{Kind, Value};
 use crate::{MAX_NESTING, grow_stack, too_deep};
@@ -122,42 +124,53 @@ impl Lexer<'_> {
         let text = &self.rest()[..length];
         self.position += length;
         self.rest().starts_with('}').then_some(())?;
-        let spec = parse_spec(text).unwrap_or_else(|| {
-            let hint = "write `[[fill]<^>][+][#][0][width][.precision][?xXboeE]` with numbers up to 65535, as in `{x:>8.2}`";
+        let spec = self.parse_spec(text).unwrap_or_else(|| {
+            let hint = "write `[[fill]<^>][+][#][0][width][.precision][?xXboeE]` as in `{x:>8.2}`; a width or precision is a number up to 65535, or a variable as in `{x:>width$}`";
             self.report(colon + 1..self.position, format!("`{text}` is not a format"), hint);
             FormatSpec::default()
         });
         self.push(Kind::FormatSpec, colon, Value::Spec(spec));
         Some(())
     }
-}
 
-fn parse_spec(mut text: &str) -> Option<FormatSpec> {
-    let mut spec = FormatSpec::default();
-    let align_at = |offset: usize| text.get(offset..offset + 1).and_then(Align::from_spelling);
-    let first = text.chars().next().unwrap_or(spec.fill);
-    if let Some(align) = align_at(first.len_utf8()) {
-        (spec.fill, spec.align) = (first, Some(align));
-        text = &text[first.len_utf8() + 1..];
-    } else if let Some(align) = align_at(0) {
-        spec.align = Some(align);
-        text = &text[1..];
+    /// `text` ends at the position.
+    fn parse_spec(&mut self, mut text: &str) -> Option<FormatSpec> {
+        let mut spec = FormatSpec::default();
+        let align_at = |offset: usize| text.get(offset..offset + 1).and_then(Align::from_spelling);
+        let first = text.chars().next().unwrap_or(spec.fill);
+        if let Some(align) = align_at(first.len_utf8()) {
+            (spec.fill, spec.align) = (first, Some(align));
+            text = &text[first.len_utf8() + 1..];
+        } else if let Some(align) = align_at(0) {
+            spec.align = Some(align);
+            text = &text[1..];
+        }
+        spec.plus_sign = take(&mut text, '+');
+        if !spec.plus_sign {
+            // Rust accepts `-` and gives it no meaning.
+            take(&mut text, '-');
+        }
+        spec.alternate = take(&mut text, '#');
+        spec.zero_pad = take(&mut text, '0');
+        spec.width = self.take_count(&mut text);
+        if take(&mut text, '.') {
+            spec.precision = Some(self.take_count(&mut text)?);
+        }
+        spec.style = FormatStyle::from_spelling(text.trim_end())?;
+        Some(spec)
     }
-    spec.plus_sign = take(&mut text, '+');
-    if !spec.plus_sign {
-        // Rust accepts `-` and gives it no meaning.
-        take(&mut text, '-');
+
+    fn take_count(&mut self, text: &mut &str) -> Option<Count> {
+        if !text.starts_with(starts_name) {
+            return take_number(text).map(Count::Fixed);
+        }
+        let (name, rest) =
+            text.split_once('$').filter(|(name, _)| name.chars().all(is_xid_continue))?;
+        let start = self.position - text.len();
+        *text = rest;
+        let span = Span::new(self.file, start..start + name.len());
+        Some(Count::Named(Ident { name: self.ast.intern(name), span }))
     }
-    spec.alternate = take(&mut text, '#');
-    spec.zero_pad = take(&mut text, '0');
-    if text.starts_with(|c: char| c.is_ascii_digit()) {
-        spec.width = Some(take_number(&mut text)?);
-    }
-    if take(&mut text, '.') {
-        spec.precision = Some(take_number(&mut text)?);
-    }
-    spec.style = FormatStyle::from_spelling(text.trim_end())?;
-    Some(spec)
 }
 
 fn take(text: &mut &str, flag: char) -> bool {
@@ -167,6 +180,5 @@ fn take(text: &mut &str, flag: char) -> bool {
 fn take_number(text: &mut &str) -> Option<u16> {
     let (digits, rest) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    *text = rest;
-    digits.parse().ok()
+    digits.parse().ok().inspect(|_| *text = rest)
 }
