@@ -40,12 +40,13 @@ pub fn is_hidden(name: &str) -> bool {
     name.starts_with("__")
 }
 
-/// The types that an `impl` of `__Integer<T>`, `__Float<T>` or `__Number<T>` is for.
+/// The types that an `impl` of `__Integer<T>`, `__Float<T>`, `__Number<T>` or `__Array<T>` is for.
 #[derive(Clone, Copy)]
 pub enum Family {
     Integer,
     Float,
     Number,
+    Array,
 }
 
 impl Family {
@@ -54,6 +55,7 @@ impl Family {
             "__Integer" => Some(Family::Integer),
             "__Float" => Some(Family::Float),
             "__Number" => Some(Family::Number),
+            "__Array" => Some(Family::Array),
             _ => None,
         }
     }
@@ -63,6 +65,7 @@ impl Family {
             Family::Integer => matches!(head, Head::Int(_)),
             Family::Float => matches!(head, Head::Float(_)),
             Family::Number => head.is_number(),
+            Family::Array => matches!(head, Head::Array(_)),
         }
     }
 }

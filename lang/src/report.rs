@@ -310,7 +310,16 @@ pub fn foreign_name_hint(name: &str) -> Option<String> {
         "length" | "size" => "len",
         "append" => "push",
         "into_iter" => "iter",
-
+        "parse" => return Some("write `parse_int()` or `parse_float()`".into()),
+        "flatten" => "flat_map(|items| items)",
+        "unreachable" | "todo" => "panic(\"reason\")",
+        "push_str" => "text += more",
+        "entry" => "map[key] = map.get(key).unwrap_or(default)",
+        "clone" | "cloned" | "copied" | "to_owned" | "as_str" | "as_ref" => {
+            return Some(
+                "leave it out: assignment copies a plain value and shares any other".into(),
+            );
+        }
         _ => return None,
     };
     Some(format!("write `{ours}`"))

@@ -54,6 +54,8 @@ pub struct Signature {
     pub is_coroutine: bool,
     /// Whether a call never returns. The result is then `()`, or a generic parameter.
     pub diverges: bool,
+    /// The prelude's bounds `__Items<S, T>`: `S` is anything that `for` takes, with items of `T`.
+    pub iterables: Vec<[Type; 2]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +97,10 @@ impl Checker {
                 self.error(span, message, "write `()`, or the type that the context needs");
                 Type::ERROR
             }
-            TypeKind::Path(path) => self.named_type(env, &path.segments),
+            TypeKind::Path(path) => match self.iterable_bound(env, id) {
+                Some([source, _]) => source,
+                None => self.named_type(env, &path.segments),
+            },
             TypeKind::Tuple(parts) => {
                 let parts = self.written_types(env, &parts);
                 self.types.make(Head::Tuple, &parts)
@@ -114,6 +119,19 @@ impl Checker {
         });
         self.check_type_limits(span);
         ty
+    }
+
+    /// The arguments of the `__Items` that `id` is, or that a function of that type returns.
+    fn iterable_bound(&mut self, env: &Env, id: TypeId) -> Option<[Type; 2]> {
+        match &self.ast[id].kind {
+            _ if env.scope != ScopeId::PRELUDE => None,
+            &TypeKind::Function { returns, .. } => self.iterable_bound(env, returns?),
+            TypeKind::Path(path) if &self.ast[path.segments[0].ident.name] == "__Items" => {
+                let arguments = path.segments[0].generics.clone();
+                self.written_types(env, &arguments).try_into().ok()
+            }
+            _ => None,
+        }
     }
 
     pub fn written_types(&mut self, env: &Env, ids: &[TypeId]) -> Vec<Type> {
@@ -331,6 +349,7 @@ impl Checker {
             result: Type::UNIT,
             is_coroutine: false,
             diverges: false,
+            iterables: Vec::new(),
         };
         match self.items.defs[def].kind.clone() {
             DefKind::Const(constant) => signature.result = self.written_type(&env, constant.ty),
@@ -341,8 +360,10 @@ impl Checker {
 
     fn read_function(&mut self, env: &Env, function: &ast::Function, signature: &mut Signature) {
         signature.has_self = function.has_self;
-        signature.params =
-            function.params.iter().map(|param| self.written_type(env, param.ty)).collect();
+        for param in function.params.iter() {
+            signature.params.push(self.written_type(env, param.ty));
+            signature.iterables.extend(self.iterable_bound(env, param.ty));
+        }
         signature.is_coroutine = function.is_async || function.yields.is_some();
         let is_never = |id: TypeId| matches!(self.ast[id].kind, TypeKind::Never);
         if !signature.is_coroutine && function.returns.is_some_and(is_never) {

@@ -40,17 +40,22 @@ impl Body<'_> {
     pub(super) fn adapt_known(&mut self, operand: ExprId, kind: CoroutineKind) -> ExprId {
         let ty = self.ty(operand);
         let head = self.head(ty);
-        let hint = match (kind, head, self.library_name(ty)) {
-            _ if head == Head::Coroutine(kind) || head == Head::Error => return operand,
-            (Future, Head::Task, _) => return self.library_call("__await_task", &[operand]),
+        match (kind, head, self.library_name(ty)) {
+            _ if head == Head::Coroutine(kind) || head == Head::Error => operand,
+            (Future, Head::Task, _) => self.library_call("__await_task", &[operand]),
             (Gen, Head::List, _) | (Gen, _, Some("Map")) => {
-                return self
-                    .at_span(self.span(operand), |body| body.library_method(operand, "iter", &[]));
+                self.at_span(self.span(operand), |body| body.library_method(operand, "iter", &[]))
             }
             (Gen, Head::Array(_), _) => {
                 let generator = self.adapted_type(ty, Gen);
-                return self.apply(&Callee::ArrayIter(ty), vec![operand], generator);
+                self.apply(&Callee::ArrayIter(ty), vec![operand], generator)
             }
+            _ => self.cannot_adapt(self.span(operand), ty, kind),
+        }
+    }
+
+    fn cannot_adapt(&mut self, span: Span, ty: Type, kind: CoroutineKind) -> ExprId {
+        let hint = match (kind, self.head(ty), self.library_name(ty)) {
             (Future, Head::Coroutine(Stream), _) => "write `await stream.next()`, or `for await`",
             (Future, ..) => "only futures and tasks can; remove the `await`",
             (_, Head::Coroutine(Stream), _) | (_, _, Some("Channel")) => {
@@ -62,7 +67,32 @@ impl Body<'_> {
             _ => "give a generator, a list, an array or a map",
         };
         let fault = if kind == Future { "cannot be awaited" } else { "cannot be iterated over" };
-        self.unsuitable(operand, fault, hint)
+        let message = format!("`{}` {fault}", self.show(ty));
+        self.cx.error(span, message, hint);
+        self.invalid()
+    }
+
+    /// Requires `source` to be something that `for` takes, with items of type `item`. False if it
+    /// is already known not to be.
+    pub(super) fn require_items(&mut self, [source, item]: [Type; 2]) -> bool {
+        let returns = self.cx.types.fresh();
+        let adapted = self.cx.types.make(Head::Coroutine(Gen), &[item, Type::UNIT, returns]);
+        if self.cx.types.is_open(source) {
+            self.postponed.push(Postponed { span: self.at, operand: source, kind: Gen, adapted });
+            return true;
+        }
+        let found = self.adapted_type(source, Gen);
+        if found != Type::ERROR {
+            let [found_item, takes, _] = self.parts(found);
+            let fits = self.cx.types.could_unify(adapted, found);
+            self.require(self.at, item, found_item);
+            self.require_no_input(self.at, source, takes, "this method");
+            return fits;
+        }
+        if self.head(source) != Head::Error {
+            self.cannot_adapt(self.at, source, Gen);
+        }
+        false
     }
 
     /// The type of what [`Self::adapt_known`] makes of an operand of type `ty`.

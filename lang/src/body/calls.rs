@@ -197,6 +197,15 @@ impl Body<'_> {
         if self.head(expected) != Head::Error {
             self.cx.types.unify(result, expected);
         }
+        let iterables = self.iterables(callee);
+        if let (&[[source, item]], &[param], &[arg]) = (&iterables[..], params, args)
+            && param == source
+            && matches!(self.cx.ast[arg].kind, Syntax::List(_) | Syntax::Repeat { .. })
+        {
+            // The items of a literal are then checked one by one, so that they can be arrays.
+            let list = self.cx.types.make(Head::List, &[item]);
+            self.cx.types.unify(source, list);
+        }
         // Closures go last, so that the other arguments have decided their parameters.
         let mut values = vec![None; args.len()];
         for closures in [false, true] {
@@ -206,11 +215,22 @@ impl Body<'_> {
                 }
             }
         }
+        if !iterables.into_iter().all(|bound| self.require_items(bound)) {
+            return self.invalid();
+        }
         self.apply(
             callee,
             receiver.into_iter().chain(values.into_iter().flatten()).collect(),
             result,
         )
+    }
+
+    /// The bounds of `callee` that [`Self::require_items`] checks.
+    fn iterables(&mut self, callee: &Callee) -> Vec<[Type; 2]> {
+        let Callee::Def(def, arguments) = callee else { return Vec::new() };
+        let signature = self.cx.signature(*def);
+        let bounds = signature.iterables.iter();
+        bounds.map(|bound| bound.map(|ty| self.cx.types.substitute(ty, arguments))).collect()
     }
 
     fn wrong_arity(&mut self, callee: &Callee, params: &[Type], given: usize) {
@@ -222,6 +242,9 @@ impl Body<'_> {
         let types = self.cx.types.make(Head::Tuple, params);
         let hint = match params {
             [] => "leave the parentheses empty".into(),
+            [only] if self.cx.types.is_open(*only) => {
+                "pass one value, such as a tuple or an f-string".into()
+            }
             [only] => format!("pass one value, of type `{}`", self.show(*only)),
             _ => format!("pass values of the types `{}`", self.show(types)),
         };
@@ -262,6 +285,9 @@ impl Body<'_> {
     pub(super) fn function_value(&mut self, callee: Callee) -> ExprId {
         let (params, result) = self.params_and_result(&callee);
         let ty = self.cx.types.function(&params, result);
+        if !self.iterables(&callee).into_iter().all(|bound| self.require_items(bound)) {
+            return self.invalid();
+        }
         if let Callee::Def(def, arguments) = &callee
             && self.has_body(*def)
             && !self.cx.signature(*def).diverges

@@ -1,5 +1,6 @@
 //! Suspending, and consuming coroutines: `yield`, `await`, `for` and `with`.
 
+use coroj_parser::Span;
 use coroj_parser::ast::{self, Ident, PatternId};
 
 use super::Body;
@@ -20,7 +21,7 @@ type Parts = [Type; 3];
 
 impl Body<'_> {
     /// The parts of a coroutine type; errors, for any other type.
-    fn parts(&mut self, ty: Type) -> Parts {
+    pub(super) fn parts(&mut self, ty: Type) -> Parts {
         match (self.head(ty), &*self.cx.types.args(ty)) {
             (Head::Coroutine(_), &[yields, takes, returns]) => [yields, takes, returns],
             _ => [Type::ERROR; 3],
@@ -115,14 +116,22 @@ impl Body<'_> {
     /// What the generator `source` yields to `consumer`, which sends it nothing.
     fn item_type(&mut self, source: ExprId, consumer: &str) -> Type {
         let [item, takes, _] = self.parts(self.ty(source));
-        if !self.cx.types.unify(takes, Type::UNIT) {
-            self.unsuitable(
-                source,
-                &format!("takes values, which `{consumer}` does not send"),
-                "drive it with `next()` and `send(value)`",
-            );
-        }
+        self.require_no_input(self.span(source), self.ty(source), takes, &format!("`{consumer}`"));
         item
+    }
+
+    pub(super) fn require_no_input(
+        &mut self,
+        span: Span,
+        source: Type,
+        takes: Type,
+        consumer: &str,
+    ) {
+        if !self.cx.types.unify(takes, Type::UNIT) {
+            let message =
+                format!("`{}` takes values, which {consumer} does not send", self.show(source));
+            self.cx.error(span, message, "drive it with `next()` and `send(value)`");
+        }
     }
 
     pub(super) fn for_loop(

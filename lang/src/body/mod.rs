@@ -231,6 +231,9 @@ impl<'a> Body<'a> {
             {
                 "take the value out with `match`, `?` or `unwrap()`"
             }
+            (Head::Coroutine(CoroutineKind::Future), Head::Task) => {
+                "make a future of it with `async { await task }`"
+            }
             (Head::Str, _) => "convert it with `to_string()`",
             (Head::Bool, _) => "write a comparison, such as `x != 0`",
             (Head::Char, Head::Str) => "a `char` is written in single quotes",
