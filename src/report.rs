@@ -137,7 +137,10 @@ impl RunError {
                     color,
                 );
                 for (index, trace) in tasks.iter().enumerate().take(MAX_WAITING_TASKS_SHOWN) {
-                    writeln!(out, "{} waits", if index == 0 { "the top level" } else { "a task" })?;
+                    let waiter = if index == 0 { "the top level" } else { "a task" };
+                    let is_placed = trace.iter().any(|line| self.map.position(line).is_some());
+                    let place = if is_placed { "" } else { " in a function of the library" };
+                    writeln!(out, "{waiter} waits{place}")?;
                     self.map.write_trace(out, trace)?;
                 }
                 if tasks.len() > MAX_WAITING_TASKS_SHOWN {
