@@ -1,9 +1,9 @@
-//! One test for each conformance program, example and workload, optimised and not. The README
-//! describes their files.
+//! One test for each conformance program, example, workload and listing in the manual, optimised
+//! and not. The README describes their files.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use coroj::{Options, Settings, Source, System};
 use coroj_bench::workload::{self, Size};
@@ -13,17 +13,19 @@ use similar::TextDiff;
 #[derive(Clone)]
 struct Case {
     name: String,
-    path: PathBuf,
+    source: Source,
     arguments: Vec<String>,
-    /// `None` if the program has no `.out` file.
+    /// `None` if the program comes with no expected output.
     stdout: Option<String>,
 }
 
 fn main() -> ExitCode {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this is in the workspace");
-    let conformance = programs_in(&root.join("tests"), "conformance/**/*.coro");
-    let examples = programs_in(root, "examples/*.coro").filter(|case| case.stdout.is_some());
-    let trials = conformance.chain(examples).chain(workloads()).flat_map(|case| {
+    env::set_current_dir(root).expect("the workspace is a folder");
+    let programs = paths("tests/conformance/**/*.coro").chain(paths("examples/*.coro"));
+    let pages = paths("README.md").chain(paths("docs/*.md"));
+    let cases = programs.filter_map(program).chain(pages.flat_map(listings)).chain(workloads());
+    let trials = cases.flat_map(|case| {
         [("optimised", true), ("O0", false)].map(|(mode, optimize)| {
             let case = case.clone();
             Trial::test(format!("{}::{mode}", case.name), move || check(case, optimize))
@@ -32,25 +34,51 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 
-fn programs_in(folder: &Path, pattern: &str) -> impl Iterator<Item = Case> + use<> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    let paths = glob::glob(&pattern).expect("the pattern is valid").map(Result::unwrap);
-    let is_module = |path: &Path| path.file_name().unwrap().to_string_lossy().starts_with("mod_");
-    let folder = folder.to_owned();
-    paths.filter(move |path| !is_module(path)).map(move |path| Case {
-        name: path.strip_prefix(&folder).unwrap().with_extension("").display().to_string(),
+fn paths(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    glob::glob(pattern).expect("the pattern is valid").map(Result::unwrap)
+}
+
+/// `None` for a file that is only there to be used by others.
+fn program(path: PathBuf) -> Option<Case> {
+    if path.file_name()?.to_string_lossy().starts_with("mod_") {
+        return None;
+    }
+    let source = Source::read(&path).expect("a program is text");
+    Some(Case {
+        name: path.strip_prefix("tests").unwrap_or(&path).with_extension("").display().to_string(),
         stdout: fs::read_to_string(path.with_extension("out")).ok(),
-        arguments: Vec::new(),
-        path,
+        arguments: headers(&source, "args")
+            .flat_map(str::split_whitespace)
+            .map(Into::into)
+            .collect(),
+        source,
     })
+}
+
+/// Each `coro` block of a page, which prints the `output` block that follows it, or else nothing.
+fn listings(page: PathBuf) -> Vec<Case> {
+    let text = fs::read_to_string(&page).expect("a page is text");
+    let blocks: Vec<&str> = text.split("```").skip(1).step_by(2).collect();
+    let listing = |(index, block): (usize, &&str)| {
+        let name = format!("{}/block_{}", page.display(), index + 1);
+        let output = blocks.get(index + 1).and_then(|next| next.strip_prefix("output\n"));
+        Some(Case {
+            source: Source::new(&name, block.strip_prefix("coro\n")?),
+            stdout: Some(output.unwrap_or_default().into()),
+            arguments: Vec::new(),
+            name,
+        })
+    };
+    blocks.iter().enumerate().filter_map(listing).collect()
 }
 
 fn workloads() -> impl Iterator<Item = Case> {
     workload::select(&[]).expect("the manifest is valid").into_iter().map(|workload| {
         let small = workload.case(Size::Small);
+        let path = workload.source("coro").expect("every workload is written in Coro");
         Case {
             name: format!("workloads/{}", workload.name),
-            path: workload.source("coro").expect("every workload is written in Coro"),
+            source: Source::read(&path).expect("a workload is text"),
             arguments: vec![small.n.to_string()],
             stdout: Some(small.output),
         }
@@ -58,7 +86,7 @@ fn workloads() -> impl Iterator<Item = Case> {
 }
 
 fn check(case: Case, optimize: bool) -> Result<(), Failed> {
-    let source = Source::read(&case.path)?;
+    let source = case.source;
     let status = headers(&source, "exit").next().map_or(Ok(0), str::parse)?;
     let stdout = case.stdout.or((status == 2).then(String::new)).ok_or("there is no .out file")?;
     let options = Options { optimize, verify: true, ..Options::default() };
