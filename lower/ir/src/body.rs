@@ -330,6 +330,11 @@ impl Body {
         loans
     }
 
+    /// The `begin` of a coroutine. One whose ramp always fails has none.
+    pub fn begin(&self) -> Option<&Inst> {
+        self.blocks.values().map(|data| &data.term).find(|term| term.op == Op::Begin)
+    }
+
     /// The blocks that end in a suspend.
     pub fn suspends(&self) -> impl Iterator<Item = Block> {
         self.blocks.iter().filter(|(_, data)| data.term.op.is_suspend()).map(|(block, _)| block)

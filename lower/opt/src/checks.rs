@@ -62,7 +62,8 @@ pub fn remove_settles(_: &Module, body: &mut Body) -> bool {
         return false;
     }
     let may_postpone = |inst: &Inst| {
-        inst.op == Op::Postpone || matches!(inst.op, Op::Release(counted) if !counted.inert)
+        matches!(inst.op, Op::Postpone | Op::Cleanup(_))
+            || matches!(inst.op, Op::Release(counted) if !counted.inert)
     };
     let mut pending: Vec<Block> = body
         .blocks

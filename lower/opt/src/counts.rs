@@ -9,7 +9,9 @@
 use std::collections::BTreeSet;
 
 use coroj_ir::analysis::{Cfg, Defs, LiveRange, Uses};
-use coroj_ir::{Block, Body, Counted, Inst, IntCmp, Module, Op, Region, Type, Value, Var, Word};
+use coroj_ir::{
+    Block, Body, Counted, FuncId, Inst, IntCmp, Module, Op, Region, Type, Value, Var, Word,
+};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -278,6 +280,14 @@ fn may_release(inst: &Inst) -> bool {
     }
 }
 
+/// Whether `func` is a coroutine that releases nothing on its way to `begin`.
+fn is_quiet_ramp(module: &Module, func: FuncId) -> bool {
+    let body = &module.bodies[func];
+    body.blocks
+        .get(body.entry())
+        .is_some_and(|ramp| ramp.term.op == Op::Begin && !ramp.insts.iter().any(may_release))
+}
+
 /// Makes a move of each retain whose argument is released before anything else can be.
 fn make_moves(module: &Module, body: &mut Body, block: Block) -> bool {
     let mut insts = std::mem::take(&mut body.blocks[block].insts);
@@ -290,8 +300,7 @@ fn make_moves(module: &Module, body: &mut Body, block: Block) -> bool {
                 body.replace(insts[retain].results[0], inst.args[0]);
                 removed.extend([retain, index]);
             }
-            // Making a coroutine only stores its arguments.
-            Op::Call(_) if module.created_by(inst).is_some() => {}
+            Op::Call(callee) if is_quiet_ramp(module, callee) => {}
             _ if may_release(inst) => retained.clear(),
             _ => {}
         }

@@ -77,12 +77,14 @@ pub fn elide_frames(
 
 fn judge(module: &Module, escapes: &mut Escapes, func: FuncId) -> Vec<(Place, Fate)> {
     let body = &module.bodies[func];
+    let allocates = |inst: &Inst| {
+        let begin = module.created_by(inst).and_then(|made| module.bodies[made].begin());
+        begin.is_some_and(|begin| begin.args.is_empty())
+    };
     let mut overlaps = None;
     let mut fates = Vec::new();
     for (block, data) in &body.blocks {
-        for (index, inst) in
-            data.insts.iter().enumerate().filter(|(_, inst)| module.created_by(inst).is_some())
-        {
+        for (index, inst) in data.insts.iter().enumerate().filter(|(_, inst)| allocates(inst)) {
             let fate = match escapes.holders(func, inst.results[0]) {
                 Err(escape) => Fate::Escapes(escape),
                 Ok(members) => {

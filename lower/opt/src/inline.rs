@@ -23,6 +23,11 @@ pub(crate) fn hot_size(body: &Body) -> usize {
     hot.map(|block| block.insts.len() + usize::from(block.term.op != Op::Jump)).sum()
 }
 
+/// Inlined, it would leave the caller too.
+pub(crate) fn has_tail_call(body: &Body) -> bool {
+    body.blocks.values().any(|block| matches!(block.term.op, Op::TailCall(_) | Op::TailDispatch(_)))
+}
+
 fn returns_new_handle(module: &Module, body: &Body) -> bool {
     let webs = Webs::new(module, body);
     let returns = body.blocks.values().filter(|block| block.term.op == Op::Return);
@@ -34,7 +39,9 @@ fn returns_new_handle(module: &Module, body: &Body) -> bool {
 pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool {
     let callee_of = |body: &Body, block: Block| match body.blocks[block].term.op {
         Op::Call(callee)
-            if callees[callee].can_be_copied && module.decls[callee].coroutine.is_none() =>
+            if callees[callee].can_be_copied
+                && module.decls[callee].coroutine.is_none()
+                && !has_tail_call(&module.bodies[callee]) =>
         {
             Some(callee)
         }

@@ -84,6 +84,7 @@ pub fn optimize(module: &mut Module, roots: &[FuncId], options: Options) {
             reached.push(func);
         }
     }
+    reached.retain(|&func| optimizer.progress[func] == Progress::Done);
     for func in reached {
         let mut body = std::mem::take(&mut optimizer.module.bodies[func]);
         optimizer.finish(func, &mut body);
@@ -156,6 +157,7 @@ type Pass<'p> = &'p dyn Fn(&Module, &mut Body) -> bool;
 impl Optimizer<'_> {
     fn visit(&mut self, func: FuncId) {
         match self.progress[func] {
+            Progress::Waiting if self.module.bodies[func].blocks.is_empty() => return,
             Progress::Waiting => {}
             Progress::Done => return,
             Progress::Active | Progress::Recursive => {

@@ -10,7 +10,7 @@ use coroj_ir::edit::Builder;
 use coroj_ir::{Block, Body, FuncId, Inst, IntCmp, Module, Op, ShapeKind, SigId, Values};
 use rustc_hash::FxHashMap;
 
-use crate::inline::{hot_size, inline_call};
+use crate::inline::{has_tail_call, hot_size, inline_call};
 
 const MAX_GUESSES: usize = 6;
 /// For all the states guessed at one resume.
@@ -46,9 +46,7 @@ impl Speculation {
                 .take(MAX_GUESSES + 1)
                 .collect();
             // A function that switches on the state would bring all its states along.
-            let is_shared = |func: FuncId| {
-                module.bodies[func].all_insts().any(|inst| matches!(inst.op, Op::TailDispatch(_)))
-            };
+            let is_shared = |func: FuncId| has_tail_call(&module.bodies[func]);
             if (1..=MAX_GUESSES).contains(&states.len())
                 && !states.iter().any(|&(_, func)| is_shared(func))
                 && states.iter().map(|&(_, func)| size(func)).sum::<usize>() <= MAX_GUESSED_SIZE
@@ -60,7 +58,11 @@ impl Speculation {
             |func: FuncId| module.bodies[func].all_insts().any(|inst| inst.op == Op::Call(func));
         let recursive: Vec<FuncId> = module
             .defined()
-            .filter(|&func| calls_itself(func) && size(func) <= MAX_RECURSIVE_SIZE)
+            .filter(|&func| {
+                calls_itself(func)
+                    && size(func) <= MAX_RECURSIVE_SIZE
+                    && !has_tail_call(&module.bodies[func])
+            })
             .collect();
         let copied =
             guesses.values().flatten().map(|&(_, func)| func).chain(recursive.iter().copied());

@@ -45,8 +45,11 @@ pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
                 Values::new()
             }
             Op::Cleanup(func) => {
-                let (_, cleanup) = coroutines[&func].placed.expect("its frame is elided");
-                b.when(handle, |b| b.effect(Op::Call(cleanup), &[handle]));
+                // Of one that never begins, there is no handle but null.
+                if let Some(coroutine) = coroutines.get(&func) {
+                    let (_, cleanup) = coroutine.placed.expect("its frame is elided");
+                    b.when(handle, |b| b.effect(Op::Call(cleanup), &[handle]));
+                }
                 Values::new()
             }
             _ => return Some(Inst { op: Op::Builtin(Builtin::named("close")), ..inst }),

@@ -45,6 +45,10 @@ type Coroutines = BTreeMap<FuncId, Coroutine>;
 /// Splits every coroutine that has a body, and drops the functions that nothing can call.
 pub fn split(module: &mut Module, options: Options) {
     let mut roots = module.roots();
+    // Without a `begin` there is only a ramp, which is a plain function already.
+    for (func, decl) in &mut module.decls {
+        decl.coroutine.take_if(|_| module.bodies[func].begin().is_none());
+    }
     let usages = usages(module);
     let mut shared = Shared::new(module);
     let mut coroutines = Coroutines::new();
@@ -71,6 +75,9 @@ pub fn split(module: &mut Module, options: Options) {
                 emit::start(module, &coroutines, coroutine, options);
             }
             let mut body = std::mem::take(&mut module.bodies[func]);
+            if body.blocks.is_empty() {
+                continue;
+            }
             handles::expand(module, &coroutines, &mut body);
             promote_vars(&mut body);
             tidy_blocks(&mut body);

@@ -2,13 +2,14 @@
 
 use super::{Function, Stage, Verdict, require};
 use crate::analysis::{Cfg, DomTree, region};
-use crate::{Op, Protocol, Type, abi};
+use crate::{Inst, Op, Protocol, Type, abi};
 
 pub(super) fn check(function: &Function, cfg: &Cfg, tree: &DomTree) -> Verdict {
     if function.stage == Stage::Split {
         check_split(function, cfg)?;
     }
     function.check_insts(cfg, |_, inst| check_use_of_protocol(function, inst.op))?;
+    function.check_insts(cfg, |_, inst| check_placement(function, inst))?;
     let Some(protocol) = function.decl().coroutine else {
         return function.check_insts(cfg, |_, inst| {
             require(!inst.op.is_suspend(), "only a coroutine can suspend")?;
@@ -33,9 +34,12 @@ fn check_split(function: &Function, cfg: &Cfg) -> Verdict {
         return Err(function.error("variables are left after splitting"));
     }
     function.check_insts(cfg, |_, inst| match inst.op {
-        Op::Is(_) | Op::Result { .. } | Op::Hold(_) | Op::Resume { .. } | Op::Close => {
-            Err("an operation on a handle is left after splitting".into())
-        }
+        Op::Is(_)
+        | Op::Result { .. }
+        | Op::Hold(_)
+        | Op::Resume { .. }
+        | Op::Close
+        | Op::Cleanup(_) => Err("an operation on a handle is left after splitting".into()),
         op => require(!op.is_suspend(), "a suspend is left after splitting"),
     })
 }
@@ -51,6 +55,22 @@ fn check_use_of_protocol(&Function { module, .. }: &Function, op: Op) -> Result<
         )?;
     }
     check_protocol(protocol)
+}
+
+/// The rules for a frame that is given its memory.
+fn check_placement(&Function { module, body, .. }: &Function, inst: &Inst) -> Result<(), String> {
+    match inst.op {
+        Op::Begin => require(
+            inst.args.iter().all(|memory| body.blocks[body.entry()].params.contains(memory)),
+            "the memory of a frame must be a parameter of its ramp",
+        ),
+        Op::Cleanup(func) => require(
+            module.decls[func].coroutine.is_some()
+                && module.bodies[func].begin().is_none_or(|begin| !begin.args.is_empty()),
+            "the function is not a coroutine that is given its memory",
+        ),
+        _ => Ok(()),
+    }
 }
 
 fn check_protocol(protocol: &Protocol) -> Result<(), String> {

@@ -71,6 +71,7 @@ pub fn verify_function(
 ) -> Result<(), VerifyError> {
     let function = &Function { module, func, body, stage };
     structure::check_targets(function)?;
+    structure::check_slots(function)?;
     let cfg = &Cfg::new(body);
     structure::check_references(function, cfg)?;
     structure::check_edges(function, cfg)?;

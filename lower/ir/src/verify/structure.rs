@@ -21,6 +21,21 @@ pub(super) fn check_targets(function: &Function) -> Verdict {
     Ok(())
 }
 
+/// An offset into a frame, or into the stack, has to fit an `i32` whatever else is there.
+const MAX_SLOT_BYTES: u64 = 1 << 30;
+
+pub(super) fn check_slots(function: &Function) -> Verdict {
+    let slots = || function.body.slots.values();
+    if !slots().all(|slot| slot.align.is_power_of_two()) {
+        return Err(function.error("the alignment of a slot is not a power of two"));
+    }
+    let bytes: u64 = slots().map(|slot| u64::from(slot.size) + u64::from(slot.align)).sum();
+    if bytes > MAX_SLOT_BYTES {
+        return Err(function.error(format!("its slots take more than {MAX_SLOT_BYTES} bytes")));
+    }
+    Ok(())
+}
+
 pub(super) fn check_references(function: &Function, cfg: &Cfg) -> Verdict {
     function.check_insts(cfg, |_, inst| {
         require(attributes_exist(function, inst.op), "it refers to something that does not exist")?;
@@ -33,7 +48,9 @@ fn attributes_exist(&Function { module, body, .. }: &Function, op: Op) -> bool {
         Op::GetVar(var) | Op::SetVar(var) => body.vars.is_valid(var),
         Op::SlotStart(slot) => body.slots.is_valid(slot),
         Op::Alloc(state) => ((state >> abi::phase::BITS) as usize) < module.shapes.len(),
-        Op::Call(callee) | Op::TailCall(callee) => module.decls.is_valid(callee),
+        Op::Call(callee) | Op::TailCall(callee) | Op::Cleanup(callee) => {
+            module.decls.is_valid(callee)
+        }
         Op::Dispatch(id) | Op::TailDispatch(id) => module.signatures.is_valid(id),
         Op::Result { protocol, .. } | Op::Delegate(protocol) => module.protocols.is_valid(protocol),
         Op::Resume { protocol, known } => {
