@@ -100,7 +100,7 @@ impl std::error::Error for PassError {}
 pub fn run_passes(module: &mut Module, names: &[impl AsRef<str>]) -> Result<String, PassError> {
     let passes = names.iter().map(|name| find(name.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let mut stage = Stage::Coroutines;
-    verify(module, stage).map_err(|error| PassError::InvalidInput(error.into()))?;
+    verify_input(module).map_err(|error| PassError::InvalidInput(error.into()))?;
     let mut output = String::new();
     for pass in &passes {
         stage = pass.stage_after(stage)?;
@@ -111,6 +111,14 @@ pub fn run_passes(module: &mut Module, names: &[impl AsRef<str>]) -> Result<Stri
         output += &module.to_string();
     }
     Ok(output)
+}
+
+fn verify_input(module: &Module) -> Result<(), VerifyError> {
+    verify(module, Stage::Coroutines)?;
+    // Counts cannot be followed through variables.
+    let mut promoted = module.clone();
+    promoted.edit_bodies(|_, _, body| edit::promote_vars(body));
+    verify(&promoted, Stage::Coroutines)
 }
 
 fn find(name: &str) -> Result<&'static Pass, PassError> {
