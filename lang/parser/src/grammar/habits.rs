@@ -23,7 +23,11 @@ fn foreign_keyword(state: &State, at: usize) -> Option<Diagnostic> {
         };
     let candidates =
         [(start, leads), (at.wrapping_sub(1), same_line(at) && state.kind(at) != Kind::Semicolon)];
-    let prefix = candidates.into_iter().find_map(|(at, applies)| {
+    // After `yield`, `from` is Coro's own keyword.
+    let mut candidates = candidates.into_iter().filter(|&(at, _)| {
+        state.word(at) != "from" || state.kind(at.wrapping_sub(1)) != Kind::Yield
+    });
+    let prefix = candidates.find_map(|(at, applies)| {
         Some((at, leading_word_hint(state.word(at)).filter(|_| applies)?))
     });
     let (at, hint) = prefix
