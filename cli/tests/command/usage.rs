@@ -97,6 +97,20 @@ fn use_looks_beside_the_file_or_else_in_the_current_folder() {
 }
 
 #[test]
+fn an_error_in_a_used_file_gives_its_path_from_the_current_folder() {
+    let folder = Folder::with(&[
+        ("app/fails.coro", b"use share;\nshare::among(0);"),
+        ("app/share.coro", "\u{feff}fn among(n: int) -> int {\r\n    12 / n\r\n}".as_bytes()),
+        ("app/broken.coro", b"use typo;"),
+        ("app/typo.coro", b"\nlet x = nmae;"),
+    ]);
+    let trace = "  in share::among at app/share.coro:2:5\n  in <top level> at app/fails.coro:2:1\n";
+    let failure = contains("2 |     12 / n\n").and(contains(trace));
+    folder.coroj(&["run", "app/fails.coro"]).code(1).stderr(failure);
+    folder.coroj(&["run", "app/broken.coro"]).code(2).stderr(contains("app/typo.coro:2:9"));
+}
+
+#[test]
 fn a_compile_error_has_status_2_and_a_run_time_error_1() {
     let folder = Folder::with(&[
         ("typo.coro", b"print(1);\nprint(nmae);"),
