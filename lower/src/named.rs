@@ -4,8 +4,8 @@ use std::fmt;
 
 use coroj_ir::{Body, FuncId, Module, Stage, VerifyError, edit, verify};
 use coroj_opt::{
-    Callees, checks, constants, counts, fuse, inline, loads, objects, ranges, redundancy, switches,
-    thread, webs,
+    Callees, checks, constants, counts, fuse, inline, loads, objects, ranges, redundancy,
+    registers, switches, thread, webs,
 };
 
 use crate::passes::frame_size;
@@ -27,6 +27,7 @@ enum Action {
     Whole(fn(&mut Module)),
     Report(fn(&Module) -> String),
     Split(Option<Lowering>),
+    LocalAfterSplit(fn(&Module, &mut Body) -> bool),
     AfterSplit(fn(&mut Module)),
 }
 
@@ -64,7 +65,9 @@ pub const PASSES: &[Pass] = {
         pass("split_switch", "splits, with one resume function each", Split(Some(Lowering::Switch))),
         pass("split_continuation", "splits, with a resume function for each state", Split(Some(Lowering::Continuation))),
         pass("split_once", "splits, with the yield-once lowering where it applies", Split(Some(Lowering::Once))),
-        pass("clean_up_split", "inlines likely resumes and recursion, after a split", AfterSplit(coroj_opt::clean_up_split)),
+        pass("detours", "saves a loop's values around a rare call", LocalAfterSplit(registers::save_around_detours)),
+        pass("isolate_loops", "gives a loop without calls its own copies of values", LocalAfterSplit(registers::isolate_loops)),
+        pass("clean_up_split", "inlines likely resumes and recursion, and runs the passes that come last", AfterSplit(coroj_opt::clean_up_split)),
     ]
 };
 
@@ -130,7 +133,7 @@ impl Pass {
         let (needs, leaves) = match self.action {
             Action::Edit(_) => (stage, stage),
             Action::Split(_) => (Stage::Coroutines, Stage::Split),
-            Action::AfterSplit(_) => (Stage::Split, Stage::Split),
+            Action::LocalAfterSplit(_) | Action::AfterSplit(_) => (Stage::Split, Stage::Split),
             _ => (Stage::Coroutines, Stage::Coroutines),
         };
         if stage == needs { Ok(leaves) } else { Err(PassError::Misplaced(self.name, needs)) }
@@ -144,7 +147,9 @@ impl Action {
         }
         match self {
             Self::Edit(edit) => module.edit_bodies(|module, _, body| edit(module, body)),
-            Self::Local(pass) => improve(module, |module, _, body| pass(module, body)),
+            Self::Local(pass) | Self::LocalAfterSplit(pass) => {
+                improve(module, |module, _, body| pass(module, body))
+            }
             Self::Copying(pass) => {
                 let callees = callees(module);
                 improve(module, |module, func, body| pass(module, &callees, func, body));
