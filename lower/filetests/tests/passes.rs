@@ -47,6 +47,15 @@ fn every_pass_has_a_case() {
 }
 
 #[test]
+fn every_pass_is_documented() {
+    let page = include_str!("../../../docs/ir.md");
+    for pass in PASSES {
+        let row = format!("| `{}` | {} |", pass.name, pass.summary);
+        assert!(page.contains(&row), "docs/ir.md needs the row {row}");
+    }
+}
+
+#[test]
 fn every_pass_takes_every_valid_case() {
     let mut faults = Vec::new();
     for module in inputs().iter().filter_map(|text| valid(text)) {
