@@ -9,7 +9,10 @@ mod memory;
 mod target;
 mod translate;
 
+use std::cmp::Reverse;
 use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use coroj_ir::{FuncId, SplitModule};
 use coroj_runtime::Image;
@@ -23,6 +26,10 @@ use cranelift_module::{Module, ModuleReloc, default_libcall_names};
 
 use data::Data;
 use target::{FUNCTION_ALIGNMENT, Target};
+
+const MAX_OPTIMIZED_BLOCKS: usize = 6000;
+/// About a millisecond of work.
+const INSTRUCTIONS_PER_THREAD: usize = 300;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -53,6 +60,7 @@ impl Error {
 struct Unit<'a> {
     module: &'a SplitModule,
     target: Target,
+    options: Options,
     data: Data,
 }
 
@@ -71,7 +79,7 @@ struct Scratch {
 
 impl<'a> Unit<'a> {
     fn new(module: &'a SplitModule, options: Options) -> Result<Self, Error> {
-        Ok(Self { module, target: Target::host(options)?, data: Data::lay_out(module)? })
+        Ok(Self { module, options, target: Target::host(options)?, data: Data::lay_out(module)? })
     }
 
     /// The stubs are numbered after the module's own functions.
@@ -89,7 +97,13 @@ impl<'a> Unit<'a> {
         context.clear();
         context.func = function;
         context.set_disasm(listing);
-        let result = context.compile(&*self.target.isa, &mut ControlPlane::default());
+        // Cranelift's optimiser shares equal constants, whose lives then span the whole function.
+        let is_huge = context.func.dfg.num_blocks() > MAX_OPTIMIZED_BLOCKS;
+        let plain = is_huge
+            .then(|| Target::host(Options { optimize: false, ..self.options }))
+            .transpose()?;
+        let result = context
+            .compile(&*plain.as_ref().unwrap_or(&self.target).isa, &mut ControlPlane::default());
         result.map_err(|error| Error(format!("{:?}", error.inner)))?;
         Ok(context)
     }
@@ -118,13 +132,41 @@ impl<'a> Unit<'a> {
         })
     }
 
-    fn compile_all(&self, funcs: &[FuncId]) -> Result<Vec<(usize, Compiled)>, Error> {
-        let mut scratch = Scratch::default();
-        let compile = |&func: &FuncId| {
-            let function = translate::function(self, &mut scratch.builder, func);
-            Ok((func.index(), self.compile(&mut scratch, func.index(), function)?))
+    /// Shares the functions out among threads, if there is enough work to repay starting them.
+    fn compile_all(&self, mut funcs: Vec<FuncId>) -> Result<Vec<(usize, Compiled)>, Error> {
+        let size = |func: &FuncId| self.module.bodies[*func].size();
+        funcs.sort_by_cached_key(|func| Reverse(size(func)));
+        let wanted = funcs.iter().skip(1).map(size).sum::<usize>() / INSTRUCTIONS_PER_THREAD;
+        let helpers = if wanted == 0 {
+            0
+        } else {
+            thread::available_parallelism().map_or(0, |cores| wanted.min(cores.get() - 1))
         };
-        funcs.iter().map(compile).collect()
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut scratch = Scratch::default();
+            let claimed = std::iter::from_fn(|| funcs.get(next.fetch_add(1, Ordering::Relaxed)));
+            let compile = |&func: &FuncId| {
+                let function = translate::function(self, &mut scratch.builder, func);
+                Ok((func.index(), self.compile(&mut scratch, func.index(), function)?))
+            };
+            claimed.map(compile).collect::<Result<Vec<_>, Error>>()
+        };
+        let mut compiled = thread::scope(|scope| {
+            // One that cannot be started leaves its share to the others.
+            let threads: Vec<_> = (0..helpers)
+                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+                .collect();
+            let mut compiled = work()?;
+            for thread in threads {
+                compiled.extend(
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
+            }
+            Ok(compiled)
+        })?;
+        compiled.sort_unstable_by_key(|&(id, _)| id);
+        Ok(compiled)
     }
 }
 
@@ -152,7 +194,7 @@ impl Drop for CodeOwner {
 pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, Error> {
     let unit = Unit::new(module, options)?;
     let entry = module.entry.ok_or_else(|| Error::from("the module has no entry"))?;
-    let mut compiled = unit.compile_all(&module.defined().collect::<Vec<_>>())?;
+    let mut compiled = unit.compile_all(module.defined().collect())?;
     let (trampoline, rare_call) = (unit.rare_call_id() + 1, unit.rare_call_id());
     let mut scratch = Scratch::default();
     for (id, stub) in [
@@ -195,7 +237,15 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     let largest_frame = compiled.iter().map(|(_, code)| code.stack_frame).max().unwrap_or(0);
     // SAFETY: the caller vouches for the module, and the rest was made from it above.
     Ok(unsafe {
-        Image::new(module.shapes.clone(), unit.data.bytes, table, entries, largest_frame, owner)
+        Image::new(
+            module.shapes.clone(),
+            module.descriptors.clone(),
+            unit.data.bytes,
+            table,
+            entries,
+            largest_frame,
+            owner,
+        )
     })
 }
 

@@ -336,3 +336,41 @@ pub enum BinaryOp {
     Gt,
     Ge,
 }
+
+impl Program {
+    /// As the user would write it.
+    pub fn type_name(&self, ty: Ty) -> String {
+        let list = |types: &[Ty]| {
+            types.iter().map(|&ty| self.type_name(ty)).collect::<Vec<_>>().join(", ")
+        };
+        match &self.types[ty] {
+            TyKind::Int { bits: 64, signed: true } => "int".into(),
+            TyKind::Int { bits, signed } => format!("{}{bits}", if *signed { 'i' } else { 'u' }),
+            TyKind::Float { bits } => if *bits == 64 { "float" } else { "f32" }.into(),
+            TyKind::Bool => "bool".into(),
+            TyKind::Char => "char".into(),
+            TyKind::Str => "str".into(),
+            TyKind::Tuple(items) => format!("({})", list(items)),
+            TyKind::Array(item, len) => format!("[{}; {len}]", self.type_name(*item)),
+            TyKind::List(item) => format!("List<{}>", self.type_name(*item)),
+            TyKind::Adt(adt) => adt.name.clone(),
+            TyKind::Fn(params, returns) => {
+                format!("fn({}) -> {}", list(params), self.type_name(*returns))
+            }
+            TyKind::Task(result) => format!("Task<{}>", self.type_name(*result)),
+            &TyKind::Coroutine(CoroutineTy { kind, yields, takes, returns }) => {
+                let mut arguments = if kind == CoroutineKind::Future {
+                    vec![returns]
+                } else {
+                    vec![yields, takes, returns]
+                };
+                while arguments.len() > 1
+                    && self.types[arguments[arguments.len() - 1]] == TyKind::Tuple(Vec::new())
+                {
+                    arguments.pop();
+                }
+                format!("{kind:?}<{}>", list(&arguments))
+            }
+        }
+    }
+}

@@ -66,5 +66,6 @@ pub fn split(mut module: Module, options: &Options) -> SplitModule {
         coroj_opt::clean_up_split(&mut module);
         check(&module, Stage::Split, options);
     }
+    coroj_opt::shorten_lives(&mut module);
     SplitModule::new(module)
 }

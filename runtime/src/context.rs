@@ -11,7 +11,7 @@ use crate::heap::Heap;
 use crate::instance::STACK_RESERVE;
 use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::Library;
-use crate::shape::{PlainShape, Shape};
+use crate::shape::{Descriptors, PlainShape, Shape};
 use crate::tasks::Scheduler;
 
 /// Calls generated code with three words, and returns its first result.
@@ -30,6 +30,7 @@ pub(crate) struct Context {
     pub heap: Heap,
 
     pub shapes: NonNull<[Shape]>,
+    pub descriptors: NonNull<Descriptors>,
     pub plain_shapes: *const PlainShape,
     pub trampoline: Trampoline,
     pub limits: NonNull<StackLimits>,

@@ -10,7 +10,7 @@ use crate::error::{Error, Failure};
 use crate::heap::Heap;
 use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::{Library, System};
-use crate::shape::{Cleanup, FrameState, PlainShape, Shape, ShapeKind};
+use crate::shape::{Cleanup, Descriptors, FrameState, PlainShape, Shape, ShapeKind};
 use crate::tasks::Scheduler;
 
 /// Left below the stack limit for builtins, which do not check it.
@@ -22,6 +22,7 @@ const DELEGATION_STACK: usize = 256 << 10;
 pub struct Image {
     shapes: Vec<Shape>,
     plain_shapes: Vec<PlainShape>,
+    descriptors: Descriptors,
     data: Vec<u8>,
     code: Vec<*const u8>,
     trampoline: Trampoline,
@@ -46,6 +47,7 @@ impl Image {
     /// and has no stack frame larger than `largest_stack_frame`.
     pub unsafe fn new(
         shapes: Vec<Shape>,
+        descriptors: Descriptors,
         data: Vec<u8>,
         code: Vec<*const u8>,
         [trampoline, entry]: [*const u8; 2],
@@ -58,6 +60,7 @@ impl Image {
         Self {
             shapes,
             plain_shapes,
+            descriptors,
             data,
             code,
             trampoline,
@@ -144,6 +147,7 @@ impl Instance {
             scheduler: Scheduler::new(settings.virtual_time),
             heap: Heap::new(settings.max_memory),
             shapes: NonNull::from(image.shapes.as_slice()),
+            descriptors: NonNull::from(&image.descriptors),
             plain_shapes: image.plain_shapes.as_ptr(),
             trampoline: image.trampoline,
             limits,

@@ -26,5 +26,5 @@ pub use heap::MAX_MEMORY_LIMIT;
 pub use instance::{Image, Instance, Settings, Stats};
 pub use interrupt::Interrupter;
 pub use library::System;
-pub use shape::{Cleanup, FrameState, Refs, Shape, ShapeKind};
+pub use shape::{Cleanup, Descriptor, Descriptors, FrameState, LiveField, Refs, Shape, ShapeKind};
 pub use text::literal_bytes;

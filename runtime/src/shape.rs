@@ -40,9 +40,28 @@ pub struct FrameState {
     /// The index of this coroutine's [`ShapeKind::Returned`] shape.
     pub returned: u32,
     pub cleanup: Cleanup,
-    /// The source position of the suspend.
-    pub site: u32,
 }
+
+/// What a person would want to know of a coroutine that is suspended in some state.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Descriptor {
+    /// The source position of the suspend, and then of each `await` or `yield from` that its code
+    /// was inlined at.
+    pub sites: Vec<u32>,
+    pub live: Vec<LiveField>,
+}
+
+/// A variable or a temporary, or one scalar of it, in a frame.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveField {
+    /// Empty for a temporary.
+    pub name: String,
+    pub ty: String,
+    pub offset: u32,
+}
+
+/// By the index of a state's shape.
+pub type Descriptors = std::collections::BTreeMap<u32, Descriptor>;
 
 /// How a suspended coroutine is destroyed, once any child has been.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -113,15 +113,32 @@ pub struct Inst {
     pub results: Values,
     pub targets: SmallVec<[Block; 4]>,
     pub site: Site,
+    /// For a suspend, the delegations that it was inlined at, innermost first. An error needs no
+    /// such list, as inlining keeps each `trace`.
+    pub inlined_at: Box<[Site]>,
 }
 
 impl Inst {
     pub fn new(op: Op, args: &[Value], results: &[Value], site: Site) -> Self {
-        Self { op, args: args.into(), results: results.into(), targets: SmallVec::new(), site }
+        Self {
+            op,
+            args: args.into(),
+            results: results.into(),
+            targets: SmallVec::new(),
+            site,
+            inlined_at: Box::default(),
+        }
     }
 
     pub fn terminator(op: Op, args: &[Value], targets: &[Block], site: Site) -> Self {
-        Self { op, args: args.into(), results: SmallVec::new(), targets: targets.into(), site }
+        Self {
+            op,
+            args: args.into(),
+            results: SmallVec::new(),
+            targets: targets.into(),
+            site,
+            inlined_at: Box::default(),
+        }
     }
 
     pub fn jump(target: Block, args: &[Value]) -> Self {

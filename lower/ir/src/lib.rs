@@ -24,7 +24,10 @@ mod text;
 mod verify;
 
 pub use body::{Block, BlockData, Body, Inst, Slot, SlotData, Type, Value, ValueKind, Values, Var};
-pub use coroj_runtime::{Builtin, Cleanup, FrameState, Refs, Shape, ShapeKind, Word, abi};
+pub use coroj_runtime::{
+    Builtin, Cleanup, Descriptor, Descriptors, FrameState, LiveField, Refs, Shape, ShapeKind, Word,
+    abi,
+};
 pub use module::{
     CoroutineKind, Decl, FuncId, Module, Name, Protocol, ProtocolId, SigId, Signature, Site,
     SplitModule, Static, StaticId,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::{Body, Inst, Op, Shape, Type, Value, Word, abi};
+use crate::{Body, Descriptors, Inst, Op, Shape, Type, Value, Word, abi};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $prefix:literal,)*) => {$(
@@ -41,6 +41,10 @@ pub struct Module {
     pub names: PrimaryMap<Name, String>,
     /// Starts with [`Shape::predefined`].
     pub shapes: Vec<Shape>,
+    /// Filled by splitting.
+    pub descriptors: Descriptors,
+    /// The front end's type for the variable that has a name, where it has said.
+    pub source_types: SecondaryMap<Name, String>,
     /// The function that `dispatch` finds for a state word, such as a closure's code.
     pub code: BTreeMap<u32, FuncId>,
     /// Takes nothing, gives nothing, and can fail.
@@ -132,6 +136,8 @@ impl Default for Module {
             statics: PrimaryMap::new(),
             names: PrimaryMap::new(),
             shapes: Shape::predefined().into(),
+            descriptors: Descriptors::new(),
+            source_types: SecondaryMap::new(),
             code: BTreeMap::new(),
             entry: None,
         }

@@ -11,7 +11,7 @@ use crate::webs::Webs;
 /// No larger than the call it replaces.
 const TINY: usize = 8;
 const SMALL: usize = 24;
-const IN_LOOP: usize = 60;
+pub(crate) const IN_LOOP: usize = 60;
 /// For a callee that is given, or returns, a coroutine or closure made on the spot.
 const ENABLING: usize = 300;
 /// A caller this large takes only tiny callees, which keeps compile time near linear.

@@ -28,10 +28,14 @@ pub mod webs;
 use coroj_ir::edit::{promote_vars, remove_dead_code, tidy_blocks};
 use coroj_ir::{Body, FuncId, Module, Op, Stage};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 /// Bounds the length of a pipeline that is fused whole.
 const MAX_ROUNDS: usize = 64;
 const MAX_THREADING_ROUNDS: usize = 6;
+/// Code is optimised again in each function that it is copied into, so a long chain of calls has to
+/// be cut somewhere.
+const MAX_COPY_DEPTH: u32 = 12;
 
 /// What passes need to know about the functions that a body calls.
 #[derive(Clone, Copy, Default)]
@@ -58,6 +62,8 @@ struct Optimizer<'a> {
     module: &'a mut Module,
     progress: SecondaryMap<FuncId, Progress>,
     callees: Callees,
+    /// How many levels of callees each body has had copied into it.
+    depths: SecondaryMap<FuncId, u32>,
     options: Options,
 }
 
@@ -71,7 +77,13 @@ pub struct Options {
 /// Optimises what `roots` can reach, and drops the rest.
 pub fn optimize(module: &mut Module, roots: &[FuncId], options: Options) {
     let callees = count_calls(module);
-    let mut optimizer = Optimizer { module, progress: SecondaryMap::new(), callees, options };
+    let mut optimizer = Optimizer {
+        module,
+        progress: SecondaryMap::new(),
+        callees,
+        depths: SecondaryMap::new(),
+        options,
+    };
     let mut pending = roots.to_vec();
     let mut seen = SecondaryMap::<FuncId, bool>::new();
     let mut reached = Vec::new();
@@ -93,13 +105,17 @@ pub fn optimize(module: &mut Module, roots: &[FuncId], options: Options) {
     module.keep_reachable(roots.iter().copied());
 }
 
+fn called_by(body: &Body) -> impl Iterator<Item = FuncId> {
+    body.all_insts()
+        .filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
+}
+
 pub fn count_calls(module: &Module) -> Callees {
     let mut callees = Callees::new();
-    for inst in module.defined().flat_map(|func| module.bodies[func].all_insts()) {
-        if let Op::Call(callee) = inst.op {
-            callees[callee].calls += 1;
-        }
-    }
+    module
+        .defined()
+        .flat_map(|func| called_by(&module.bodies[func]))
+        .for_each(|callee| callees[callee].calls += 1);
     callees
 }
 
@@ -127,6 +143,11 @@ pub fn clean_up_split(module: &mut Module) {
         run_pass(module, body, &registers::save_around_detours);
         run_pass(module, body, &registers::isolate_loops);
     });
+}
+
+/// The one pass that is needed even without optimisation, to keep compile time near linear.
+pub fn shorten_lives(module: &mut Module) {
+    each_body(module, |module, _, body| _ = run_pass(module, body, &registers::store_long_lives));
 }
 
 fn each_body(module: &mut Module, change: impl Fn(&Module, FuncId, &mut Body)) {
@@ -166,8 +187,13 @@ impl Optimizer<'_> {
         }
         self.progress[func] = Progress::Active;
         let mut body = std::mem::take(&mut self.module.bodies[func]);
+        let called: Vec<FuncId> = called_by(&body).collect();
         stacker::maybe_grow(128 << 10, 4 << 20, || self.improve(func, &mut body));
-        self.callees[func].can_be_copied = self.progress[func] == Progress::Active;
+        let still_called: FxHashSet<FuncId> = called_by(&body).collect();
+        let copied = called.into_iter().filter(|callee| !still_called.contains(callee));
+        self.depths[func] = copied.map(|callee| self.depths[callee] + 1).max().unwrap_or(0);
+        let is_shallow = self.depths[func] < MAX_COPY_DEPTH || body.size() < inline::IN_LOOP;
+        self.callees[func].can_be_copied = self.progress[func] == Progress::Active && is_shallow;
         self.progress[func] = Progress::Done;
         self.module.bodies[func] = body;
     }
@@ -188,10 +214,7 @@ impl Optimizer<'_> {
 
     fn improve(&mut self, func: FuncId, body: &mut Body) {
         for round in 0..MAX_ROUNDS {
-            let called = body.all_insts().filter_map(|inst| {
-                if let Op::Call(callee) = inst.op { Some(callee) } else { None }
-            });
-            called.collect::<Vec<_>>().into_iter().for_each(|callee| self.visit(callee));
+            called_by(body).collect::<Vec<_>>().into_iter().for_each(|callee| self.visit(callee));
 
             let callees = &self.callees;
             let inlined = self.run(func, body, "inline", &|module, body| {

@@ -14,6 +14,9 @@ use cranelift_entity::SecondaryMap;
 /// More would not fit in registers anyway.
 const MAX_SAVED: usize = 12;
 const MAX_LOOP_BLOCKS: usize = 400;
+/// Both in blocks.
+const MIN_LONG_FUNCTION: usize = 1500;
+const MIN_LONG_LIFE: u32 = 300;
 
 /// Stores and reloads what is live across a rare call that a loop comes back from.
 pub fn save_around_detours(module: &Module, body: &mut Body) -> bool {
@@ -164,5 +167,41 @@ pub fn isolate_loops(module: &Module, body: &mut Body) -> bool {
         b.body.blocks[entry].term.args =
             b.body.blocks[entry].term.args.clone().into_iter().map(|arg| copy(b, arg)).collect();
     }
+    true
+}
+
+/// In a very long function, keeps in memory each value that is live for very long. Allocating
+/// registers takes time in proportion to values times the blocks they are live in.
+pub fn store_long_lives(module: &Module, body: &mut Body) -> bool {
+    if body.blocks.len() < MIN_LONG_FUNCTION {
+        return false;
+    }
+    let cfg = Cfg::new(body);
+    let uses = Uses::new(module, body, &cfg);
+    let is_long = |&value: &Value| {
+        uses.blocks(value)
+            .iter()
+            .any(|&block| cfg.position(block) > cfg.position(uses.def(value)) + MIN_LONG_LIFE)
+    };
+    let long: Vec<Value> = uses.non_local().filter(is_long).collect();
+    if long.len() <= MAX_SAVED {
+        return false;
+    }
+    let slot = body.slots.push(SlotData {
+        size: 8 * long.len() as u32,
+        align: 8,
+        name: None,
+        holds_frame: false,
+    });
+    let area = body.intern(Type::Ptr, ValueKind::Slot(slot));
+    demote(body, long);
+    let vars = &body.vars;
+    for inst in body.blocks.values_mut().flat_map(|data| &mut data.insts) {
+        let (Op::GetVar(var) | Op::SetVar(var)) = inst.op else { continue };
+        let access = Access::any(vars[var].0, 8 * var.as_u32() as i32);
+        inst.op = if inst.op == Op::GetVar(var) { Op::Load(access) } else { Op::Store(access) };
+        inst.args.insert(0, area);
+    }
+    body.vars.clear();
     true
 }

@@ -5,8 +5,8 @@ use coroj_ir::abi::{self, phase};
 use coroj_ir::analysis::{Cfg, Defs, Uses, only_releases};
 use coroj_ir::edit::demote;
 use coroj_ir::{
-    Block, Body, Cleanup, FrameState, FuncId, Inst, Module, Op, Protocol, Refs, Shape, ShapeKind,
-    Signature, Slot, Type, Value, ValueKind, Var,
+    Block, Body, Cleanup, Descriptor, FrameState, FuncId, Inst, LiveField, Module, Name, Op,
+    Protocol, Refs, Shape, ShapeKind, Signature, Slot, Type, Value, ValueKind, Var,
 };
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -91,6 +91,8 @@ impl Coroutine {
             state_at[planned.suspend] = states.len();
             let mut state = add_state(module, &body, planned, returned, heap_size);
             state.fresh_child = fresh_child(module, &body, &uses, planned.suspend);
+            let descriptor = describe(module, &body, &plan, planned);
+            module.descriptors.insert(state.word >> phase::BITS, descriptor);
             states.push(state);
             let recipe = |&value| {
                 (value, defs.inst(&body, value).expect("only an instruction is recomputed").clone())
@@ -238,7 +240,7 @@ fn add_state(
     returned: u32,
     size: u32,
 ) -> State {
-    let Inst { op, site, .. } = body.blocks[planned.suspend].term;
+    let op = body.blocks[planned.suspend].term.op;
     let owned = planned.spills.iter().filter(|spill| spill.owned);
     let (cleanup, refs): (_, Vec<_>) = match only_releases(body, planned.suspend) {
         Some(released) => {
@@ -254,7 +256,7 @@ fn add_state(
         Op::Stage(_) => phase::RUNNING,
         _ => phase::SUSPENDED,
     };
-    let kind = ShapeKind::Suspended(FrameState { returned, cleanup, site: site.0 });
+    let kind = ShapeKind::Suspended(FrameState { returned, cleanup });
     // Whatever has to be closed when it is garbage must be seen by the collector.
     let may_cycle = !refs.is_empty() || phase == phase::DELEGATING || cleanup == Cleanup::Code;
     let shape = module.add_shape(Shape { kind, size, refs, may_cycle });
@@ -263,6 +265,39 @@ fn add_state(
         word: abi::state(shape, phase),
         has_destroy_code: cleanup == Cleanup::Code,
         fresh_child: None,
+    }
+}
+
+fn describe(
+    module: &Module,
+    body: &Body,
+    plan: &FramePlan,
+    state: &coroj_frame::State,
+) -> Descriptor {
+    let field = |name: Option<Name>, bare: String, offset| LiveField {
+        name: name.map_or(String::new(), |name| module.names[name].clone()),
+        ty: name
+            .map(|name| module.source_types[name].clone())
+            .filter(|ty| !ty.is_empty())
+            .unwrap_or(bare),
+        offset,
+    };
+    let spills = state.spills.iter().map(|spill| {
+        field(
+            body.name(spill.value),
+            format!("{:?}", body.ty(spill.value)).to_lowercase(),
+            spill.offset,
+        )
+    });
+    let slots = plan.slots.iter().filter(|placed| state.slots.contains(&placed.slot));
+    let slots = slots.map(|placed| {
+        field(body.slots[placed.slot].name, format!("[u8; {}]", placed.size), placed.offset)
+    });
+    let suspend = &body.blocks[state.suspend].term;
+    let sites = [suspend.site].into_iter().chain(suspend.inlined_at.iter().copied());
+    Descriptor {
+        sites: sites.map(|site| site.0).filter(|&site| site != 0).collect(),
+        live: spills.chain(slots).collect(),
     }
 }
 

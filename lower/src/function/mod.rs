@@ -20,7 +20,7 @@ use std::rc::Rc;
 
 use coroj_ir::edit::{Builder, promote_vars, remove_dead_code, tidy_blocks};
 use coroj_ir::{
-    Access, Block, Body, Builtin, Counted, FuncId, Limit, Op, Region, Type, Value, abi,
+    Access, Block, Body, Builtin, Counted, FuncId, Limit, Name, Op, Region, Type, Value, abi,
 };
 use coroj_lang::Span;
 use coroj_lang::tree::{self, Function, GlobalId, LocalId, Ty, TyKind};
@@ -106,6 +106,15 @@ impl<'p> Lowerer<'_, 'p> {
         &self.unit.program.types[ty]
     }
 
+    fn name(&mut self, text: &str, ty: Ty) -> Name {
+        let name = self.unit.module.names.push(text.into());
+        // Only what is in a frame is ever described.
+        if self.function.is_coroutine {
+            self.unit.module.source_types[name] = self.unit.program.type_name(ty);
+        }
+        name
+    }
+
     /// Gives the code that follows this position.
     fn locate(&mut self, span: Span) {
         self.b.site = self.unit.site(self.source, span);
@@ -174,7 +183,7 @@ impl<'p> Lowerer<'_, 'p> {
         let mut arguments = Vec::new();
         for (index, &local) in function.captures.iter().chain(&function.params).enumerate() {
             let tree::Local { ty, mutable, ref name, .. } = function.locals[local];
-            let name = Some(self.unit.module.names.push(name.clone()));
+            let name = Some(self.name(name, ty));
             if mutable && index < function.captures.len() {
                 let cell = *params.split_off_first().expect("the signature has the cell");
                 self.b.body.suggest_name(cell, name);

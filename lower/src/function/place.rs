@@ -237,7 +237,7 @@ impl Lowerer<'_, '_> {
             }
         };
         let tree::Local { ty, mutable, captured, ref name } = self.function.locals[local];
-        let name = Some(self.unit.module.names.push(name.clone()));
+        let name = Some(self.name(name, ty));
         let layout = self.layout(ty);
         self.bindings[local] = Some(if mutable && captured {
             let cell = self.allocate_cell(ty);

@@ -204,6 +204,8 @@ builtins! {
 
     /// Makes a future the program's top level.
     fn spawn_top(cx, future: Owned) {
+        // Its frame is not one that the program asked for.
+        cx.frames_allocated = cx.frames_allocated.saturating_sub(1);
         cx.scheduler.top = Some(cx.spawn(future.0));
     }
 

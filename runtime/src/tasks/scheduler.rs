@@ -7,7 +7,6 @@ use super::{TaskRef, flag};
 use crate::abi::{phase, status};
 use crate::context::Context;
 use crate::error::{Error, Failure, TraceLine, extend_trace};
-use crate::shape::ShapeKind;
 
 /// While there are timers, how many tasks may run between two looks at the clock.
 const MAX_TURNS_BETWEEN_TIMER_CHECKS: usize = 256;
@@ -215,10 +214,13 @@ impl Context {
             (frame.phase() & !phase::HELD == phase::DELEGATING).then(|| unsafe { frame.child() })
         });
         let mut trace = Vec::new();
-        for frame in chain.collect::<Vec<_>>().into_iter().rev() {
-            if let ShapeKind::Suspended(state) = self.shape(frame.state()).kind {
-                extend_trace(&mut trace, state.site);
-            }
+        // SAFETY: the instance keeps its image alive.
+        let descriptors = unsafe { self.descriptors.as_ref() };
+        let frames = chain.collect::<Vec<_>>().into_iter().rev();
+        for descriptor in
+            frames.filter_map(|frame| descriptors.get(&(frame.state() >> phase::BITS)))
+        {
+            descriptor.sites.iter().for_each(|&site| extend_trace(&mut trace, site));
         }
         trace
     }

@@ -108,7 +108,14 @@ impl<'a> Copier<'a> {
         };
         let args = inst.args.iter().map(|&arg| self.value(to, arg)).collect();
         let results = inst.results.iter().map(|&result| self.value(to, result)).collect();
-        Inst { op, args, results, targets: inst.targets.clone(), site: inst.site }
+        Inst {
+            op,
+            args,
+            results,
+            targets: inst.targets.clone(),
+            site: inst.site,
+            inlined_at: inst.inlined_at.clone(),
+        }
     }
 
     /// Fills the blocks asked for with [`Self::block`], and those they lead to, and ends the copy.

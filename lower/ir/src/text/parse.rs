@@ -10,8 +10,8 @@ use super::names::Keyword;
 use super::parse_body::parse_body;
 use super::tokens::{Kind, ParseError, Parsed, Token, Tokens};
 use crate::{
-    CoroutineKind, Decl, FrameState, FuncId, Module, Name, Protocol, ProtocolId, Refs, Shape,
-    ShapeKind, SigId, Signature, Site, Static, StaticId, Type, abi,
+    CoroutineKind, Decl, Descriptor, FrameState, FuncId, LiveField, Module, Name, Protocol,
+    ProtocolId, Refs, Shape, ShapeKind, SigId, Signature, Site, Static, StaticId, Type, abi,
 };
 
 /// Reads the text form. The module is not verified.
@@ -100,6 +100,14 @@ impl<'a> ModuleParser<'a> {
             let shape = definition(tokens, |tokens| self.shape(tokens))?;
             self.module.add_shape(shape);
             Ok(())
+        } else if tokens.eat("state") {
+            let (token, shape) = (tokens.peek(), tokens.integer()?);
+            self.shape_uses.push((shape, token));
+            let descriptor = definition(tokens, descriptor)?;
+            self.module
+                .descriptors
+                .insert(shape, descriptor)
+                .map_or(Ok(()), |_| Err(tokens.repeated(token)))
         } else if tokens.eat("code") {
             let (token, state) = (tokens.peek(), self.state_word(tokens)?);
             let func = definition(tokens, |tokens| self.function(tokens))?;
@@ -210,8 +218,7 @@ impl<'a> ModuleParser<'a> {
                 let (token, returned) = (tokens.peek(), tokens.field("returned")?);
                 self.shape_uses.push((returned, token));
                 tokens.expect("cleanup")?;
-                let (cleanup, Site(site)) = (tokens.keyword()?, site(tokens)?);
-                ShapeKind::Suspended(FrameState { returned, cleanup, site })
+                ShapeKind::Suspended(FrameState { returned, cleanup: tokens.keyword()? })
             }
             _ => return Err(tokens.unknown(word, "kind of shape")),
         })
@@ -226,9 +233,27 @@ fn definition<'a, T>(
     parse(tokens)
 }
 
+fn descriptor(tokens: &mut Tokens) -> Parsed<Descriptor> {
+    let field = |tokens: &mut Tokens| {
+        let name = name(tokens, "the name of a variable")?;
+        tokens.expect(":")?;
+        Ok(LiveField { name, ty: self::name(tokens, "a type")?, offset: tokens.field("at")? })
+    };
+    let live = tokens.list("[", "]", field)?;
+    Ok(Descriptor { live, sites: sites(tokens)?.into_iter().map(|site| site.0).collect() })
+}
+
+pub(super) fn sites(tokens: &mut Tokens) -> Parsed<Vec<Site>> {
+    std::iter::from_fn(|| tokens.at("@").then(|| site(tokens))).collect()
+}
+
 fn function_name(tokens: &mut Tokens) -> Parsed<String> {
+    name(tokens, "the name of a function")
+}
+
+fn name(tokens: &mut Tokens, what: &str) -> Parsed<String> {
     let kind = if tokens.peek().kind == Kind::String { Kind::String } else { Kind::Word };
-    let token = tokens.take(kind, "the name of a function")?;
+    let token = tokens.take(kind, what)?;
     tokens.unquote(token, token.text)
 }
 

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::ops::{has_comma, is_call, parse_op};
-use super::parse::{ModuleParser, Scope, site};
+use super::parse::{ModuleParser, Scope, site, sites};
 use super::tokens::{Kind, Parsed, Token, Tokens, integer_value};
 use crate::{
     Block, BlockData, Body, Inst, Op, Slot, SlotData, Type, Value, ValueKind, Values, Var,
@@ -132,6 +132,7 @@ impl<'a> BodyParser<'a, '_> {
             inst.targets.extend(tokens.list("[", "]", |tokens| self.target(tokens))?);
         }
         inst.site = site(tokens)?;
+        inst.inlined_at = sites(tokens)?.into();
         Ok(inst)
     }
 

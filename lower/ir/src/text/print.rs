@@ -7,11 +7,11 @@ use std::fmt::{self, Display, Formatter};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
-use super::names::{Keyword, function_names, label};
+use super::names::{Keyword, function_names, label, quoted_if_needed};
 use super::ops::{has_comma, is_call, print_op};
 use crate::{
-    Block, Body, FuncId, Inst, Module, Name, Op, Protocol, ProtocolId, Refs, Shape, ShapeKind,
-    SigId, Signature, Site, Slot, Static, StaticId, Type, Value, ValueKind, Var,
+    Block, Body, Descriptor, FuncId, Inst, LiveField, Module, Name, Op, Protocol, ProtocolId, Refs,
+    Shape, ShapeKind, SigId, Signature, Site, Slot, Static, StaticId, Type, Value, ValueKind, Var,
 };
 
 impl Display for Module {
@@ -167,6 +167,11 @@ impl<'a> Tables<'a> {
         vec![
             protocols.chain(signatures).collect(),
             shapes.collect(),
+            module
+                .descriptors
+                .iter()
+                .map(|(shape, state)| format!("state {shape} = {}\n", descriptor_text(state)))
+                .collect(),
             statics.collect(),
             code.chain(entry).collect(),
             declared.map(|&func| self.header(func) + "\n").collect(),
@@ -249,7 +254,9 @@ impl<'a> BodyPrinter<'a> {
                 text += &format!(" [{}]", comma_list(targets));
             }
         }
-        text + &site_text(inst.site)
+        inst.inlined_at
+            .iter()
+            .fold(text + &site_text(inst.site), |text, &site| text + &site_text(site))
     }
 
     fn definitions(&self, values: &[Value]) -> String {
@@ -365,6 +372,14 @@ fn static_text(data: &Static) -> String {
     }
 }
 
+fn descriptor_text(descriptor: &Descriptor) -> String {
+    let field = |LiveField { name, ty, offset }: &LiveField| {
+        format!("{}: {} at {offset}", quoted_if_needed(name), quoted_if_needed(ty))
+    };
+    let live = format!("[{}]", descriptor.live.iter().map(field).collect::<Vec<_>>().join(", "));
+    descriptor.sites.iter().fold(live, |text, &site| text + &site_text(Site(site)))
+}
+
 fn shape_text(shape: &Shape) -> String {
     let mut text = match shape.kind {
         ShapeKind::Record => "record".into(),
@@ -374,12 +389,9 @@ fn shape_text(shape: &Shape) -> String {
         ShapeKind::Task => "task".into(),
         ShapeKind::Returned => "returned".into(),
         ShapeKind::Ended => "ended".into(),
-        ShapeKind::Suspended(state) => format!(
-            "suspended returned {} cleanup {}{}",
-            state.returned,
-            state.cleanup.word(),
-            site_text(Site(state.site))
-        ),
+        ShapeKind::Suspended(state) => {
+            format!("suspended returned {} cleanup {}", state.returned, state.cleanup.word())
+        }
     };
     text += &format!(" size {}", shape.size);
     if !shape.refs.is_empty() {

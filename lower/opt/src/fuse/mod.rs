@@ -451,9 +451,11 @@ impl<'a> Fused<'a> {
                 b.body.blocks[suspend.targets[0]].params = ignored;
             }
             // The library's code has no positions of its own.
-            if suspend.site == Site::default() {
-                suspend.site = inst.site;
-            }
+            let sites =
+                [&[suspend.site], &*suspend.inlined_at, &[inst.site], &*inst.inlined_at].concat();
+            let mut sites = sites.into_iter().filter(|&site| site != Site::default());
+            (suspend.site, suspend.inlined_at) =
+                (sites.next().unwrap_or_default(), sites.collect());
             b.body.blocks[b.block].term = suspend;
             None
         });
