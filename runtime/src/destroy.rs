@@ -121,8 +121,8 @@ impl<'a> Destruction<'a> {
             let mut first = None;
             for offset in plain.offsets() {
                 // SAFETY: the shape says that a reference is here.
-                if let Some(held) =
-                    unsafe { object.address().add(offset).cast::<Option<Object>>().read() }
+                let held = unsafe { object.address().add(offset).cast::<Option<Object>>().read() };
+                if let Some(held) = held
                     && let Some(later) = first.replace(held)
                 {
                     self.cx.work.push(Work::Release(later));

@@ -19,6 +19,7 @@ use crate::webs::{Partition, Place, inst_at};
 
 /// Each needs code to take the count.
 const MAX_RARE_HAZARDS: usize = 3;
+const MAX_WORK_PER_BLOCK: usize = 200;
 
 #[derive(Default)]
 struct Loan {
@@ -36,6 +37,11 @@ struct Counts<'a> {
     uses: Uses,
     defs: Defs,
     live: LiveRange,
+    /// Where `live_owner` is owned; the next loan is often of the same.
+    owner_live: LiveRange,
+    live_owner: Option<Value>,
+    /// In blocks. Many owners that each last long would make the pass quadratic.
+    work_left: usize,
     /// Retains and releases that are to go.
     removed: FxHashSet<Place>,
     /// The values of removed loans, which keep nothing alive any more.
@@ -73,6 +79,9 @@ fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
         uses: Uses::new(module, body, &cfg),
         defs: Defs::new(body),
         live: LiveRange::new(body),
+        owner_live: LiveRange::new(body),
+        live_owner: None,
+        work_left: MAX_WORK_PER_BLOCK * body.blocks.len(),
         cfg,
         removed: FxHashSet::default(),
         returned: FxHashSet::default(),
@@ -228,13 +237,20 @@ impl Counts<'_> {
 
     fn is_owned_after(&mut self, owner: Value, places: &[Place]) -> bool {
         let (body, def) = (self.body, self.uses.def(owner));
-        self.live.compute_value(&self.cfg, def, self.uses.consuming(owner));
+        if self.live_owner != Some(owner) {
+            if self.work_left == 0 {
+                return false;
+            }
+            self.owner_live.compute_value(&self.cfg, def, self.uses.consuming(owner));
+            self.work_left = self.work_left.saturating_sub(self.owner_live.blocks().len());
+            self.live_owner = Some(owner);
+        }
         places.iter().all(|&(block, index)| {
             let mut later = body.blocks[block].all().skip(index + 1);
-            let is_defined = self.live.contains(block)
+            let is_defined = self.owner_live.contains(block)
                 || def == block && !later.clone().any(|inst| inst.results.contains(&owner));
             is_defined
-                && (self.live.is_live_out(body, block)
+                && (self.owner_live.is_live_out(body, block)
                     || later
                         .any(|inst| self.module.consumed(body, inst).any(|value| value == owner)))
         })

@@ -121,9 +121,9 @@ pub fn count_calls(module: &Module) -> Callees {
 
 /// Splitting makes new entries into the code, where more may be known, and new calls to inline.
 pub fn clean_up_split(module: &mut Module) {
-    each_body(module, |module, _, body| _ = run_pass(module, body, &constants::propagate));
+    module.edit_bodies(|module, _, body| _ = run_pass(module, body, &constants::propagate));
     let speculation = speculate::Speculation::new(module);
-    each_body(module, |module, func, body| {
+    module.edit_bodies(|module, func, body| {
         if run_pass(module, body, &|module, body| speculation.apply(module, func, body)) {
             for _ in 0..MAX_THREADING_ROUNDS {
                 run_pass(module, body, &constants::propagate);
@@ -147,15 +147,7 @@ pub fn clean_up_split(module: &mut Module) {
 
 /// The one pass that is needed even without optimisation, to keep compile time near linear.
 pub fn shorten_lives(module: &mut Module) {
-    each_body(module, |module, _, body| _ = run_pass(module, body, &registers::store_long_lives));
-}
-
-fn each_body(module: &mut Module, change: impl Fn(&Module, FuncId, &mut Body)) {
-    for func in module.defined().collect::<Vec<_>>() {
-        let mut body = std::mem::take(&mut module.bodies[func]);
-        change(module, func, &mut body);
-        module.bodies[func] = body;
-    }
+    module.edit_bodies(|module, _, body| _ = run_pass(module, body, &registers::store_long_lives));
 }
 
 fn run_pass(module: &Module, body: &mut Body, pass: Pass) -> bool {

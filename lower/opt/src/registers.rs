@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use coroj_ir::analysis::{Cfg, DomTree, LiveRange, Uses, natural_loop};
-use coroj_ir::edit::{Builder, demote};
+use coroj_ir::edit::{Builder, demote, store_vars};
 use coroj_ir::{Access, Block, Body, Inst, Module, Op, SlotData, Type, Value, ValueKind};
 use cranelift_entity::SecondaryMap;
 
@@ -187,21 +187,7 @@ pub fn store_long_lives(module: &Module, body: &mut Body) -> bool {
     if long.len() <= MAX_SAVED {
         return false;
     }
-    let slot = body.slots.push(SlotData {
-        size: 8 * long.len() as u32,
-        align: 8,
-        name: None,
-        holds_frame: false,
-    });
-    let area = body.intern(Type::Ptr, ValueKind::Slot(slot));
     demote(body, long);
-    let vars = &body.vars;
-    for inst in body.blocks.values_mut().flat_map(|data| &mut data.insts) {
-        let (Op::GetVar(var) | Op::SetVar(var)) = inst.op else { continue };
-        let access = Access::any(vars[var].0, 8 * var.as_u32() as i32);
-        inst.op = if inst.op == Op::GetVar(var) { Op::Load(access) } else { Op::Store(access) };
-        inst.args.insert(0, area);
-    }
-    body.vars.clear();
+    store_vars(body);
     true
 }

@@ -3,7 +3,7 @@
 
 use coroj_frame::{FRAME_ALIGN, result_offsets};
 use coroj_ir::abi::{self, destroy_step, phase, status};
-use coroj_ir::edit::{Builder, Copier, promote_vars};
+use coroj_ir::edit::{Builder, Copier, promote_vars, store_vars};
 use coroj_ir::{
     Access, Block, Body, CoroutineKind, Counted, FuncId, Inst, IntCmp, Limit, Module, Op, Protocol,
     Staged, Type, Value, Values,
@@ -16,6 +16,8 @@ use crate::reloads::use_frame_copies;
 use crate::{Coroutines, Lowering, Options, handles};
 
 const MAX_SPARSE_STATES: usize = 5;
+/// Each would need a parameter at each block of a cleanup that both its definition and its reload reach.
+const MAX_PROMOTED_SPILLS: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -116,6 +118,9 @@ fn emit(
         }
     };
     copier.copy(&mut body, |copier, b, block, term| this.finish_block(copier, b, block, term));
+    if coroutine.plan.states.iter().any(|state| state.spills.len() > MAX_PROMOTED_SPILLS) {
+        store_vars(&mut body);
+    }
     promote_vars(&mut body);
     if let Role::Resume | Role::Destroy = role {
         use_frame_copies(&mut body, params[0], &this.loaded);

@@ -1,6 +1,8 @@
 //! Liveness, one thing at a time, by walking back from its uses to its definitions. The cost is the
 //! size of the live ranges asked about, where a dataflow over bit sets costs blocks times values.
 
+use std::collections::{BTreeSet, BinaryHeap};
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
@@ -116,6 +118,72 @@ impl Uses {
     }
 }
 
+/// [`LiveRange`] for 64 values at once, which share the cost of the blocks they are all live in.
+struct LiveMasks {
+    live_in: Vec<u64>,
+    defined: Vec<u64>,
+    touched: Vec<Block>,
+}
+
+impl LiveMasks {
+    fn new(body: &Body) -> Self {
+        Self {
+            live_in: vec![0; body.blocks.len()],
+            defined: vec![0; body.blocks.len()],
+            touched: Vec::new(),
+        }
+    }
+
+    /// Each value is given as the block that defines it and those that use it.
+    fn compute<'a>(
+        &mut self,
+        cfg: &Cfg,
+        values: impl Iterator<Item = (Block, &'a [Block])> + Clone,
+    ) {
+        self.touched.drain(..).for_each(|block| self.live_in[block.index()] = 0);
+        // Last block first, so that most are visited once.
+        let mut pending = BinaryHeap::new();
+        for (bit, (def, _)) in values.clone().enumerate() {
+            self.defined[def.index()] |= 1 << bit;
+        }
+        for (bit, (_, uses)) in values.clone().enumerate() {
+            pending.extend(
+                uses.iter()
+                    .filter(|&&block| self.add(block, 1 << bit))
+                    .map(|&block| cfg.position(block)),
+            );
+        }
+        while let Some(position) = pending.pop() {
+            if pending.peek() != Some(&position) {
+                let block = cfg.order[position as usize];
+                let live = self.live_in[block.index()];
+                pending.extend(
+                    cfg.preds(block)
+                        .iter()
+                        .filter(|&&pred| self.add(pred, live))
+                        .map(|&pred| cfg.position(pred)),
+                );
+            }
+        }
+        values.for_each(|(def, _)| self.defined[def.index()] = 0);
+    }
+
+    /// Returns whether that made more live on entry.
+    fn add(&mut self, block: Block, needed: u64) -> bool {
+        let live = &mut self.live_in[block.index()];
+        let new = needed & !self.defined[block.index()] & !*live;
+        if new != 0 && *live == 0 {
+            self.touched.push(block);
+        }
+        *live |= new;
+        new != 0
+    }
+
+    fn live_out(&self, body: &Body, block: Block) -> u64 {
+        body.successors(block).iter().fold(0, |live, next| live | self.live_in[next.index()])
+    }
+}
+
 /// What each suspend has to keep: the values needed on any of its edges.
 pub struct LiveAtSuspends {
     /// By the block that the suspend ends; in order of value, each with whether it is owned there.
@@ -126,17 +194,21 @@ impl LiveAtSuspends {
     pub fn new(module: &Module, body: &Body, cfg: &Cfg) -> Self {
         let uses = Uses::new(module, body, cfg);
         let mut live = SecondaryMap::<Block, Vec<(Value, bool)>>::new();
-        let (mut needed, mut owned) = (LiveRange::new(body), LiveRange::new(body));
-        for value in uses.non_local() {
-            needed.compute_value(cfg, uses.def(value), uses.blocks(value));
-            owned.compute_value(cfg, uses.def(value), uses.consuming(value));
-            for &block in needed.blocks() {
-                if let &[pred] = cfg.preds(block)
-                    && body.blocks[pred].term.op.is_suspend()
-                    && live[pred].last().is_none_or(|&(last, _)| last != value)
-                {
-                    live[pred].push((value, owned.is_live_out(body, pred)));
-                }
+        let (mut needed, mut owned) = (LiveMasks::new(body), LiveMasks::new(body));
+        for values in uses.non_local().collect::<Vec<_>>().chunks(u64::BITS as usize) {
+            needed.compute(cfg, values.iter().map(|&value| (uses.def(value), uses.blocks(value))));
+            owned
+                .compute(cfg, values.iter().map(|&value| (uses.def(value), uses.consuming(value))));
+            let before =
+                needed.touched.iter().filter_map(|&block| cfg.preds(block).first().copied());
+            for suspend in before
+                .filter(|&pred| body.blocks[pred].term.op.is_suspend())
+                .collect::<BTreeSet<_>>()
+            {
+                let (needed, owned) =
+                    (needed.live_out(body, suspend), owned.live_out(body, suspend));
+                let kept = values.iter().enumerate().filter(|&(bit, _)| needed >> bit & 1 != 0);
+                live[suspend].extend(kept.map(|(bit, &value)| (value, owned >> bit & 1 != 0)));
             }
         }
         Self { live }

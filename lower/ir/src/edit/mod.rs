@@ -7,5 +7,5 @@ mod tidy;
 
 pub use builder::Builder;
 pub use copy::Copier;
-pub use ssa::{demote, promote_vars};
+pub use ssa::{demote, promote_vars, store_vars};
 pub use tidy::{remove_dead_code, tidy_blocks};

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, DomTree, LiveRange, Visit};
-use crate::{Block, Body, Inst, Op, Site, Value, Var};
+use crate::{Access, Block, Body, Inst, Op, Site, SlotData, Type, Value, ValueKind, Var};
 
 /// Gives each of `values` a variable, which is set at its definition and read in other blocks.
 pub fn demote(
@@ -170,5 +170,24 @@ fn rename(body: &mut Body, tree: &DomTree, merged: &SecondaryMap<Block, SmallVec
                 body.blocks[block].term.args.push(value);
             }
         }
+    }
+}
+
+/// Keeps every variable in a stack slot instead of promoting it. The code is slower, but cannot be
+/// larger, whereas many variables that meet at many joins need a parameter each at each.
+pub fn store_vars(body: &mut Body) {
+    let slot = body.slots.push(SlotData {
+        size: 8 * body.vars.len() as u32,
+        align: 8,
+        name: None,
+        holds_frame: false,
+    });
+    let area = body.intern(Type::Ptr, ValueKind::Slot(slot));
+    let vars = std::mem::take(&mut body.vars);
+    for inst in body.blocks.values_mut().flat_map(|data| &mut data.insts) {
+        let (Op::GetVar(var) | Op::SetVar(var)) = inst.op else { continue };
+        let access = Access::any(vars[var].0, 8 * var.as_u32() as i32);
+        inst.op = if inst.op == Op::GetVar(var) { Op::Load(access) } else { Op::Store(access) };
+        inst.args.insert(0, area);
     }
 }
