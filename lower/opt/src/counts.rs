@@ -46,8 +46,6 @@ struct Counts<'a> {
     removed: FxHashSet<Place>,
     /// The values of removed loans, which keep nothing alive any more.
     returned: FxHashSet<Value>,
-    /// The same for loans whose count is taken late.
-    postponed: FxHashSet<Value>,
 }
 
 pub fn remove_counts(module: &Module, body: &mut Body) -> bool {
@@ -63,7 +61,7 @@ pub fn remove_counts(module: &Module, body: &mut Body) -> bool {
     changed
 }
 
-/// This hides a loan from the other passes, so it comes after them.
+/// This hides a loan from the other passes, so it comes last, after splitting.
 pub fn take_counts_late(module: &Module, body: &mut Body) -> bool {
     remove_loans(module, body, true)
 }
@@ -85,23 +83,21 @@ fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
         cfg,
         removed: FxHashSet::default(),
         returned: FxHashSet::default(),
-        postponed: FxHashSet::default(),
     };
     let mut late = Vec::new();
     // Last first: an inner loan's releases would otherwise count against an outer one.
     for loan in loans(module, body).into_iter().rev() {
-        let hazards =
-            if counts.is_kept_alive(&loan) { Some(Vec::new()) } else { counts.rare_hazards(&loan) };
-        if let Some(hazards) = hazards {
-            if !hazards.is_empty() {
-                if loan.members.len() == 1 && takes_late {
-                    counts.postponed.insert(loan.members[0]);
-                    late.push((loan, hazards));
-                }
-                continue;
+        let is_needless = !takes_late && counts.is_kept_alive(&loan);
+        if takes_late && !counts.is_always_returned(&loan) {
+            continue;
+        }
+        match if is_needless { Some(Vec::new()) } else { counts.rare_hazards(&loan) } {
+            Some(hazards) if hazards.is_empty() => {
+                counts.removed.extend(loan.retains.iter().chain(&loan.releases));
+                counts.returned.extend(&loan.members);
             }
-            counts.removed.extend(loan.retains.iter().chain(&loan.releases));
-            counts.returned.extend(&loan.members);
+            Some(hazards) if takes_late => late.push((loan, hazards)),
+            _ => {}
         }
     }
     let removed = counts.removed;
@@ -229,7 +225,6 @@ impl Counts<'_> {
             self.lasts(holder)
                 || self.body.ty(holder) == Type::Ref
                     && !self.returned.contains(&holder)
-                    && !self.postponed.contains(&holder)
                     && !loan.members.contains(&holder)
                     && self.is_owned_after(holder, &loan.releases)
         })
@@ -254,6 +249,23 @@ impl Counts<'_> {
                     || later
                         .any(|inst| self.module.consumed(body, inst).any(|value| value == owner)))
         })
+    }
+
+    /// Split code also hands counts on in ways that its types do not show, so there a loan is only
+    /// believed if every path from its retain comes to a release.
+    fn is_always_returned(&mut self, loan: &Loan) -> bool {
+        let &[member] = &loan.members[..] else { return false };
+        let (def, releasing) = (self.uses.def(member), self.uses.consuming(member));
+        self.live.compute_value(&self.cfg, def, releasing);
+        let keeps_it = |&block: &Block| {
+            self.body.successors(block).iter().all(|&next| self.live.contains(next))
+        };
+        !releasing.is_empty()
+            && [def]
+                .iter()
+                .chain(self.live.blocks())
+                .filter(|block| !releasing.contains(block))
+                .all(|block| keeps_it(block) && !self.body.successors(*block).is_empty())
     }
 
     /// Where something may be released during the loan, unless that is in code that usually runs.
