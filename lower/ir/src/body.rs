@@ -309,6 +309,38 @@ impl Body {
         }
     }
 
+    /// Renumbers the values if most are no longer mentioned, as analyses keep a table of them all.
+    /// There must be no aliases, and the old numbers mean nothing afterwards.
+    pub fn compact_values(&mut self) {
+        let defined: usize =
+            self.blocks.values().map(|block| block.params.len() + block.insts.len()).sum();
+        if self.values.len() <= 2 * (defined + self.constants.len()) {
+            return;
+        }
+        let old = std::mem::take(&mut self.values);
+        let mut renumbered = vec![PackedOption::<Value>::default(); old.len()];
+        self.constants.clear();
+        let mut renumber = |value: &mut Value| {
+            let data = old[*value];
+            let new = renumbered[value.index()].expand().unwrap_or_else(|| {
+                let new = self.values.push(data);
+                self.constants.extend(
+                    (data.kind != ValueKind::Computed).then_some(((data.ty, data.kind), new)),
+                );
+                new
+            });
+            renumbered[value.index()] = new.into();
+            *value = new;
+        };
+        for block in self.blocks.values_mut() {
+            block.params.iter_mut().for_each(&mut renumber);
+            block
+                .all_mut()
+                .flat_map(|inst| inst.args.iter_mut().chain(&mut inst.results))
+                .for_each(&mut renumber);
+        }
+    }
+
     pub fn all_insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.values().flat_map(BlockData::all)
     }

@@ -163,6 +163,7 @@ pub fn tidy(module: &Module, body: &mut Body) {
     promote_vars(body);
     tidy_blocks(body);
     remove_dead_code(module, body);
+    body.compact_values();
 }
 
 type Pass<'p> = &'p dyn Fn(&Module, &mut Body) -> bool;
@@ -225,6 +226,7 @@ impl Optimizer<'_> {
                 break;
             }
         }
+        self.polish(func, body);
         self.run(func, body, "polls", &checks::remove_polls);
     }
 
@@ -235,6 +237,11 @@ impl Optimizer<'_> {
                 break;
             }
         }
+        self.run(func, body, "settles", &checks::remove_settles);
+    }
+
+    /// What later rounds do not depend on.
+    fn polish(&self, func: FuncId, body: &mut Body) {
         if self.run(func, body, "redundancy", &redundancy::remove) {
             self.run(func, body, "constants", &constants::propagate);
         }
@@ -248,6 +255,7 @@ impl Optimizer<'_> {
             | self.run(func, body, "ranges", &ranges::narrow);
         if narrowed {
             self.simplify(func, body);
+            self.polish(func, body);
         }
         self.run(func, body, "switches", &switches::form);
         self.run(func, body, "rotate", &thread::rotate_loops);
