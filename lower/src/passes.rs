@@ -13,7 +13,7 @@ pub struct Options {
     pub fuse: bool,
     /// Makes the code count the coroutine frames that it allocates.
     pub count_frames: bool,
-    /// Checks the IR after every pass, and panics if one has broken it.
+    /// Checks the IR after every pass, and the plan of every frame. Panics if one is broken.
     pub verify: bool,
     /// Overrides the choice made for each coroutine.
     pub lowering: Option<Lowering>,
@@ -56,7 +56,20 @@ pub(crate) fn frame_size(module: &Module, coroutine: FuncId) -> u32 {
     coroj_split::plan(module, coroutine, module.bodies[coroutine].clone()).1.size
 }
 
+fn check_frames(module: &Module) {
+    for func in module.defined().filter(|&func| module.decls[func].coroutine.is_some()) {
+        let (body, plan) = coroj_split::plan(module, func, module.bodies[func].clone());
+        if let Err(fault) = coroj_frame::check(module, module.protocol_of(func), &body, &plan) {
+            let body = coroj_ir::display_body(module, func, &body);
+            panic!("invalid frame: {fault}\n{plan:?}\n{body}");
+        }
+    }
+}
+
 pub fn split(mut module: Module, options: &Options) -> SplitModule {
+    if options.verify {
+        check_frames(&module);
+    }
     coroj_split::split(
         &mut module,
         coroj_split::Options { lowering: options.lowering, count_frames: options.count_frames },

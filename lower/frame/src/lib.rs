@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod recompute;
 mod slots;
 mod space;
@@ -15,6 +16,8 @@ use std::cmp::Reverse;
 use coroj_ir::analysis::{Cfg, Defs, LiveAtSuspends};
 use coroj_ir::{Block, Body, Module, Op, Protocol, Slot, Value, abi};
 use cranelift_entity::SecondaryMap;
+
+pub use check::{Fault, Occupant, check};
 
 use slots::SlotLifetimes;
 use space::Space;
@@ -100,7 +103,7 @@ pub fn slot_size(body: &Body, slot: Slot) -> u32 {
 pub fn plan(module: &Module, protocol: &Protocol, body: &Body) -> FramePlan {
     let cfg = Cfg::new(body);
     let live = LiveAtSuspends::new(module, body, &cfg);
-    let lifetimes = SlotLifetimes::new(body, &cfg);
+    let lifetimes = SlotLifetimes::new(body, &cfg, &live);
     let defs = Defs::new(body);
 
     let mut states: Vec<State> = body

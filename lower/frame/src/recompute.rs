@@ -6,6 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::State;
 
+/// Whether doing it again on every resume costs about as little as a load.
+pub fn is_cheap(op: Op) -> bool {
+    !matches!(op, Op::Div { .. } | Op::Rem { .. } | Op::FDiv | Op::Sqrt)
+}
+
 /// The spills that could all be recomputed from the rest.
 ///
 /// An operand that is live here has the value it had when it was used: had it been redefined since,
@@ -15,7 +20,7 @@ pub fn candidates(body: &Body, defs: &Defs, state: &State) -> Vec<Value> {
         state.spills.iter().map(|spill| (spill.value, spill.owned)).collect();
     let can_recompute = |value: &Value| {
         defs.inst(body, *value).is_some_and(|inst| match inst.op {
-            Op::Div { .. } | Op::Rem { .. } | Op::FDiv | Op::Sqrt => false,
+            op if !is_cheap(op) => false,
             Op::Load(access) => {
                 access.region == Region::Fixed
                     && access.ty != Type::Ref

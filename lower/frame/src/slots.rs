@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use coroj_ir::analysis::{Cfg, LiveRange};
+use coroj_ir::analysis::{Cfg, LiveAtSuspends, LiveRange};
 use coroj_ir::{Block, Body, Inst, Op, Slot, Value, ValueKind};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,24 +22,25 @@ enum Event {
     Touch,
 }
 
-/// For each block, the instructions that concern one slot.
+/// For each block, the moments that concern one slot. An instruction has two: the later is when a
+/// copy writes, so an array that is moved to another slot can stay in the same bytes.
 type Events = BTreeMap<Block, Vec<(usize, Event)>>;
 
 #[derive(Default)]
 pub struct SlotLifetimes {
     at_suspends: SecondaryMap<Block, Vec<Slot>>,
-    /// For each slot that crosses a suspend, the instructions of each block that it is live during.
+    /// For each slot that crosses a suspend, the moments of each block that it is live during.
     spans: BTreeMap<Slot, FxHashMap<Block, RangeInclusive<usize>>>,
 }
 
 impl SlotLifetimes {
-    pub fn new(body: &Body, cfg: &Cfg) -> Self {
+    pub fn new(body: &Body, cfg: &Cfg, live: &LiveAtSuspends) -> Self {
         let mut lifetimes = Self::default();
         if body.slots.is_empty() {
             return lifetimes;
         }
         let mut needed = LiveRange::new(body);
-        for (slot, events) in events(body, cfg) {
+        for (slot, events) in events(body, cfg, live) {
             let has = |block: Block, wanted| {
                 events
                     .get(&block)
@@ -82,7 +83,7 @@ impl SlotLifetimes {
                     touches.next_back().map_or(0, |&(index, _)| index)
                 };
                 spans.insert(block, from..=to);
-                if to == usize::MAX && body.blocks[block].term.op.is_suspend() {
+                if is_live_out(block) && body.blocks[block].term.op.is_suspend() {
                     lifetimes.at_suspends[block].push(slot);
                     crosses = true;
                 }
@@ -170,7 +171,7 @@ fn pointees(body: &Body, cfg: &Cfg) -> SecondaryMap<Value, Vec<Slot>> {
     pointees
 }
 
-fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
+fn events(body: &Body, cfg: &Cfg, live: &LiveAtSuspends) -> BTreeMap<Slot, Events> {
     let pointees = pointees(body, cfg);
     let mut events = BTreeMap::<Slot, Events>::new();
     let mut escaped = FxHashSet::default();
@@ -182,23 +183,25 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
             body.blocks[block].all().enumerate().filter(|(_, inst)| !derives_pointer(inst))
         {
             if let Op::SlotStart(slot) = inst.op {
-                note(slot, block, index, Event::Start);
+                note(slot, block, 2 * index, Event::Start);
             }
             // Backwards, so that a copy reads its source before it overwrites its destination.
             for (position, &arg) in inst.args.iter().enumerate().rev() {
                 for &slot in &pointees[arg] {
                     let is_whole = position == 0 && body.kind(arg) == ValueKind::Slot(slot);
+                    let mut moment = 2 * index;
                     match inst.op {
                         Op::Copy(size) | Op::Zero(size)
                             if is_whole && size == body.slots[slot].size =>
                         {
-                            note(slot, block, index, Event::Start);
+                            moment += 1;
+                            note(slot, block, moment, Event::Start);
                         }
                         Op::Store(_) if position == 1 => drop(escaped.insert(slot)),
                         Op::Yield => drop(escaped.insert(slot)),
                         _ => {}
                     }
-                    note(slot, block, index, Event::Touch);
+                    note(slot, block, moment, Event::Touch);
                     // The child is in use until the suspend is over.
                     if let Op::Delegate(_) | Op::Stage(_) = inst.op {
                         inst.targets.iter().for_each(|&next| note(slot, next, 0, Event::Touch));
@@ -206,16 +209,19 @@ fn events(body: &Body, cfg: &Cfg) -> BTreeMap<Slot, Events> {
                 }
             }
         }
+        // A pointer that is kept must stay valid, even if nothing has been written through it yet.
+        let data = &body.blocks[block];
+        for &slot in live.at(block).iter().flat_map(|&(value, _)| &pointees[value]) {
+            note(slot, block, 2 * data.insts.len(), Event::Touch);
+            data.term.targets.iter().for_each(|&next| note(slot, next, 0, Event::Touch));
+        }
     }
     // Anything may use a slot whose address has got out, for as long as the coroutine lasts.
     for slot in escaped {
         let events = events.entry(slot).or_default();
         events.clear();
         for &block in &cfg.order {
-            events.insert(
-                block,
-                vec![(0, Event::Touch), (body.blocks[block].insts.len(), Event::Touch)],
-            );
+            events.insert(block, vec![(0, Event::Touch), (usize::MAX, Event::Touch)]);
         }
     }
     events
