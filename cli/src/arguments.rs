@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use coroj::{Lowering, MAX_MEMORY_LIMIT, Options, Source, Stage};
 
+use crate::frames::FramesArguments;
 use crate::opt::OptArguments;
 use crate::report::Failure;
 
@@ -27,6 +28,8 @@ pub enum Command {
     Run(RunArguments),
     /// Report every compile error, and run nothing
     Check(Program),
+    /// Draw each coroutine's frame, and say where its instances live
+    Frames(FramesArguments),
     /// Print one stage of a program's compilation
     Emit(EmitArguments),
     /// Run passes on IR text, and print the result

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod frames;
 mod opt;
 mod report;
 mod run;
@@ -38,6 +39,7 @@ fn execute(command: Command) -> Result<i32, Failure> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
         Command::Check(program) => coroj::check(&program.read()?)?,
+        Command::Frames(arguments) => print(&frames::render(arguments)?)?,
         Command::Emit(arguments) => emit(arguments)?,
         Command::Opt(arguments) => print(&opt::opt(&arguments)?)?,
     }

@@ -1,6 +1,7 @@
 //! The `coroj` binary, run as a user would run it.
 
 mod files;
+mod frames;
 mod limits;
 mod opt;
 mod streams;

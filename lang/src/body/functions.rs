@@ -27,6 +27,8 @@ impl<'a> Body<'a> {
         let mut name = cx.instance_name(def, arguments);
         if cx.items.in_prelude(env.scope) {
             name = name.replace("__", "");
+        } else {
+            name = cx.show_applied(&name, &arguments[arguments.len() - signature.own_generics..]);
         }
         let params = cx.types.substitute_all(&signature.params, arguments);
         let result = cx.types.substitute(signature.result, arguments);

@@ -63,7 +63,7 @@ fn a_defer_captures_nothing() {
 fn each_instance_exists_once() {
     let program = accept("fn id<T>(x: T) -> T { x } id(1); id(2); id(\"a\"); fn unused<T>() {}");
     let names: Vec<_> = program.functions.values().map(|function| &function.name).collect();
-    assert_eq!(names, ["id", "id", "<top level>"]);
+    assert_eq!(names, ["id<int>", "id<str>", "<top level>"]);
 }
 
 #[test]

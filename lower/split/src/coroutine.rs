@@ -122,7 +122,7 @@ impl Coroutine {
         };
         let destroy = declare(module, format!("{name}.destroy"), destroy);
         let ramp = &module.decls[func].signature;
-        let can_start = plan.slots.is_empty() && !ramp.can_fail && memory.is_none();
+        let can_start = can_start_without_frame(ramp, &body, &plan);
         let results = [&[Type::I64, Type::Ptr], &protocol.yielded[..], &protocol.result].concat();
         let start = Signature { params: ramp.params.clone(), results, can_fail: false };
         let first = Signature {
@@ -301,7 +301,12 @@ fn describe(
     }
 }
 
-fn fresh_child(module: &Module, body: &Body, uses: &Uses, suspend: Block) -> Option<FuncId> {
+pub fn can_start_without_frame(ramp: &Signature, body: &Body, plan: &FramePlan) -> bool {
+    let is_given_memory = !body.blocks[plan.states[0].suspend].term.args.is_empty();
+    plan.slots.is_empty() && !ramp.can_fail && !is_given_memory
+}
+
+pub fn fresh_child(module: &Module, body: &Body, uses: &Uses, suspend: Block) -> Option<FuncId> {
     let data = &body.blocks[suspend];
     let is_only_use =
         || matches!(data.term.op, Op::Delegate(_)) && uses.blocks(data.term.args[0]) == [suspend];

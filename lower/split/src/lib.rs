@@ -14,6 +14,7 @@
 
 mod chain;
 mod coroutine;
+mod creations;
 mod destruction;
 mod emit;
 mod handles;
@@ -27,6 +28,7 @@ use coroj_ir::edit::{promote_vars, remove_dead_code, tidy_blocks};
 use coroj_ir::{Body, Decl, FuncId, Module, Signature, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use creations::creations;
 pub use lowering::{Lowering, usages};
 
 use chain::Shared;
