@@ -1,12 +1,13 @@
 //! One test for each conformance program, example, workload and listing in the manual, optimised
 //! and not. The README describes their files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use coroj::{Options, Settings, Source, System};
+use coroj::{Lowering, Options, Settings, Source, System};
 use coroj_bench::workload::{self, Size};
+use coroj_tests::{CONFORMANCE_AND_EXAMPLES, paths};
 use libtest_mimic::{Arguments, Failed, Trial};
 use similar::TextDiff;
 
@@ -20,31 +21,39 @@ struct Case {
 }
 
 fn main() -> ExitCode {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this is in the workspace");
-    env::set_current_dir(root).expect("the workspace is a folder");
-    let programs = paths("tests/conformance/**/*.coro").chain(paths("examples/*.coro"));
+    env::set_current_dir(coroj_tests::workspace()).expect("the workspace is a folder");
+    let programs = CONFORMANCE_AND_EXAMPLES.into_iter().flat_map(paths).map(program);
     let pages = paths("README.md").chain(paths("docs/*.md"));
-    let cases = programs.filter_map(program).chain(pages.flat_map(listings)).chain(workloads());
+    let cases = programs.chain(pages.flat_map(listings)).chain(workloads());
     let trials = cases.flat_map(|case| {
-        [("optimised", true), ("O0", false)].map(|(mode, optimize)| {
+        modes(&case).into_iter().map(move |(mode, options)| {
             let case = case.clone();
-            Trial::test(format!("{}::{mode}", case.name), move || check(case, optimize))
+            Trial::test(format!("{}::{mode}", case.name), move || check(case, &options))
         })
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 
-fn paths(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    glob::glob(pattern).expect("the pattern is valid").map(Result::unwrap)
+fn modes(case: &Case) -> Vec<(&'static str, Options)> {
+    let optimised = Options { verify: true, ..Options::default() };
+    let mut modes =
+        vec![("optimised", optimised), ("O0", Options { optimize: false, ..optimised })];
+    if case.name.starts_with("conformance") {
+        // Fusion would leave few coroutines to lower.
+        let unfused = |lowering| Options { lowering, fuse: false, ..optimised };
+        modes.extend([
+            ("unfused", unfused(None)),
+            ("switch", unfused(Some(Lowering::Switch))),
+            ("continuation", unfused(Some(Lowering::Continuation))),
+            ("once", unfused(Some(Lowering::Once))),
+        ]);
+    }
+    modes
 }
 
-/// `None` for a file that is only there to be used by others.
-fn program(path: PathBuf) -> Option<Case> {
-    if path.file_name()?.to_string_lossy().starts_with("mod_") {
-        return None;
-    }
+fn program(path: PathBuf) -> Case {
     let source = Source::read(&path).expect("a program is text");
-    Some(Case {
+    Case {
         name: path.strip_prefix("tests").unwrap_or(&path).with_extension("").display().to_string(),
         stdout: fs::read_to_string(path.with_extension("out")).ok(),
         arguments: headers(&source, "args")
@@ -52,7 +61,7 @@ fn program(path: PathBuf) -> Option<Case> {
             .map(Into::into)
             .collect(),
         source,
-    })
+    }
 }
 
 /// Each `coro` block of a page, which prints the `output` block that follows it, or else nothing.
@@ -85,13 +94,12 @@ fn workloads() -> impl Iterator<Item = Case> {
     })
 }
 
-fn check(case: Case, optimize: bool) -> Result<(), Failed> {
+fn check(case: Case, options: &Options) -> Result<(), Failed> {
     let source = case.source;
     let status = headers(&source, "exit").next().map_or(Ok(0), str::parse)?;
     let stdout = case.stdout.or((status == 2).then(String::new)).ok_or("there is no .out file")?;
-    let options = Options { optimize, verify: true, ..Options::default() };
 
-    let outcome = coroj_tests::run(&source, &options, settings(&source, case.arguments)?);
+    let outcome = coroj_tests::run(&source, options, settings(&source, case.arguments)?);
 
     let mut faults = Vec::new();
     if outcome.status != status {
@@ -104,7 +112,7 @@ fn check(case: Case, optimize: bool) -> Result<(), Failed> {
     for text in headers(&source, "stderr").filter(|text| !mentions(&outcome.stderr, text)) {
         faults.push(format!("standard error lacks {text:?}"));
     }
-    if let Some(count @ 1..) = outcome.live_objects {
+    if let Some(count @ 1..) = outcome.stats.map(|stats| stats.live_objects) {
         faults.push(format!("{count} objects were never freed"));
     }
     if faults.is_empty() {

@@ -3,12 +3,13 @@
 #![forbid(unsafe_code)]
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{panic, thread};
 
-use coroj::{Halt, Instance, Options, RunError, Settings, Source, System};
+use coroj::{Halt, Instance, Options, RunError, Settings, Source, Stats, System};
 
 /// As in the command.
 const STACK_SIZE: usize = 256 << 20;
@@ -22,7 +23,22 @@ pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
     /// Counted if the program ended normally.
-    pub live_objects: Option<usize>,
+    pub stats: Option<Stats>,
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this is in the workspace")
+}
+
+pub const CONFORMANCE_AND_EXAMPLES: [&str; 2] = ["tests/conformance/**/*.coro", "examples/*.coro"];
+
+/// What matches a glob, relative to the workspace. It leaves out files that are only there to be used.
+pub fn paths(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&workspace().to_string_lossy()));
+    let paths = glob::glob(&pattern).expect("the pattern is valid").map(Result::unwrap);
+    let paths =
+        paths.filter(|path| !path.file_name().unwrap().to_string_lossy().starts_with("mod_"));
+    paths.map(|path| path.strip_prefix(workspace()).unwrap().to_owned())
 }
 
 /// Compiles and runs `source`, capturing what would go to the writers in `settings`.
@@ -40,7 +56,7 @@ fn run_here(source: &Source, options: &Options, settings: Settings) -> Outcome {
         Ok(program) => program,
         Err(error) => {
             let stderr = error.render(false);
-            return Outcome { status: 2, stdout: String::new(), stderr, live_objects: None };
+            return Outcome { status: 2, stdout: String::new(), stderr, stats: None };
         }
     };
     let (output, errors) = (Capture::default(), Capture::default());
@@ -51,7 +67,7 @@ fn run_here(source: &Source, options: &Options, settings: Settings) -> Outcome {
     };
     let mut instance = program.instantiate(Settings { system, ..settings });
     let result = run_patiently(&mut instance);
-    let live_objects = result.is_ok().then(|| instance.stats().live_objects);
+    let stats = result.is_ok().then(|| instance.stats());
     let (status, report) = match result {
         Ok(()) => (0, String::new()),
         Err(error) => match error.halt() {
@@ -59,7 +75,7 @@ fn run_here(source: &Source, options: &Options, settings: Settings) -> Outcome {
             _ => (1, error.render(false)),
         },
     };
-    Outcome { status, stdout: output.text(), stderr: errors.text() + &report, live_objects }
+    Outcome { status, stdout: output.text(), stderr: errors.text() + &report, stats }
 }
 
 fn run_patiently(instance: &mut Instance) -> Result<(), RunError> {
