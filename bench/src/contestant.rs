@@ -98,7 +98,8 @@ impl Contestant {
             Peer::Node => Ok(vec![peer.tool().into(), "--stack-size=6000".into(), source.into()]),
             Peer::Rust => build_rust(&workload.name, &cache).map(run),
             Peer::Clang | Peer::ClangPool | Peer::GccPool => {
-                build_cpp(peer, version, &source, cache.join(&workload.name)).map(run)
+                let flags: &[_] = if peer == Peer::Clang { &[] } else { &["-DPOOL"] };
+                build_cpp(peer, version, flags, &source, cache.join(&workload.name)).map(run)
             }
         })
     }
@@ -119,10 +120,16 @@ pub fn target_folder() -> Result<PathBuf> {
     Ok(folder.into())
 }
 
-fn build_cpp(peer: Peer, version: &str, source: &Path, executable: PathBuf) -> Result<PathBuf> {
+pub(crate) fn build_cpp(
+    peer: Peer,
+    version: &str,
+    flags: &[&str],
+    source: &Path,
+    executable: PathBuf,
+) -> Result<PathBuf> {
     let mut compile = Command::new(peer.tool());
     compile.args(["-std=c++20", "-O3", "-march=native"]);
-    compile.args((peer != Peer::Clang).then_some("-DPOOL"));
+    compile.args(flags);
     compile.arg(source).arg("-o").arg(&executable);
 
     // A build is reused when everything that went into it is the same.
@@ -144,7 +151,7 @@ fn build_cpp(peer: Peer, version: &str, source: &Path, executable: PathBuf) -> R
     Ok(executable)
 }
 
-fn build_rust(name: &str, cache: &Path) -> Result<PathBuf> {
+pub(crate) fn build_rust(name: &str, cache: &Path) -> Result<PathBuf> {
     let mut build = cargo();
     build.args(["build", "--quiet", "--release", "--bin", name]);
     build.arg("--manifest-path").arg(workload::folder().join("Cargo.toml"));

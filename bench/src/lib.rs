@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod contestant;
+pub mod frames;
 pub mod measure;
 pub mod report;
 pub mod workload;
