@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 
 use coroj_ir::analysis::{Cfg, Defs, LiveRange, Uses};
 use coroj_ir::{
-    Block, Body, Counted, FuncId, Inst, IntCmp, Module, Op, Region, Type, Value, Var, Word,
+    Block, Body, Counted, FuncId, Inst, IntCmp, Module, Op, Region, Type, Value, ValueKind, Var,
+    Word,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -162,6 +163,11 @@ fn loans(module: &Module, body: &Body) -> Vec<Loan> {
         }
     }
     let mut loans = FxHashMap::<Value, Loan>::default();
+    // Splitting makes plain pointers that carry a count, such as the address of an elided frame.
+    for (&param, &arg) in passed().filter(|(_, arg)| body.ty(**arg) != Type::Ref) {
+        loans.entry(partition.find(param)).or_default().is_foreign |=
+            body.is_computed(arg) || matches!(body.kind(arg), ValueKind::Slot(_));
+    }
     for (block, data) in &body.blocks {
         for (index, inst) in data.all().enumerate().filter(|(_, inst)| inst.op != Op::Jump) {
             for consumed in module.consumed(body, inst) {
