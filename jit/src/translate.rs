@@ -426,8 +426,8 @@ impl Translator<'_> {
                 self.unless(term, halted);
             }
             Op::Settle => {
-                let postponed = self.load_context(abi::context::POSTPONED);
-                self.unless(term, postponed);
+                let unsettled = self.load_context(abi::context::UNSETTLED);
+                self.unless(term, unsettled);
             }
             Op::Call(_) | Op::Dispatch(_) | Op::Builtin(_) => {
                 let (results, error) = (edge_params(0), edge_params(1));

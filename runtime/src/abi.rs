@@ -122,8 +122,8 @@ pub mod context {
     pub const STAGED: i32 = offset_of!(Context, staged) as i32;
     /// A word that generated code may use between two of its own instructions.
     pub const SCRATCH: i32 = offset_of!(Context, scratch) as i32;
-    /// Not zero while a fatal error from a release is waiting to be raised.
-    pub const POSTPONED: i32 = offset_of!(Context, postponed) as i32;
+    /// Not zero when the builtin `settle` may have something to do.
+    pub const UNSETTLED: i32 = offset_of!(Context, unsettled) as i32;
     /// A byte to set before waiting, to go to the back of the ready queue.
     pub const REQUEUES: i32 = offset_of!(Context, scheduler.requeues) as i32;
     pub const FRAMES_ALLOCATED: i32 = offset_of!(Context, frames_allocated) as i32;

@@ -25,6 +25,7 @@ pub(crate) struct Context {
     pub child_status: u64,
     pub staged: *mut u8,
     pub scratch: u64,
+    pub unsettled: u64,
     pub frames_allocated: u64,
     pub scheduler: Scheduler,
     pub heap: Heap,
@@ -98,7 +99,21 @@ impl Context {
     pub fn postpone(&mut self, error: Option<Error>) {
         if let Some(error) = error {
             self.postponed = Some(error.fatal());
-            self.scheduler.needs_attention = true;
+            self.unsettle();
         }
+    }
+
+    /// Has whichever comes first, generated code or the scheduler, call [`Self::settle`].
+    pub fn unsettle(&mut self) {
+        self.unsettled = 1;
+        self.scheduler.needs_attention = true;
+    }
+
+    /// Does what had to wait for a place where script code can run and fail. The error is fatal.
+    pub fn settle(&mut self) -> Option<Error> {
+        self.unsettled = 0;
+        self.postponed
+            .take()
+            .or_else(|| if self.collector.cleanups_due { self.collect_cycles() } else { None })
     }
 }

@@ -25,12 +25,20 @@ pub(crate) struct Collector {
     threshold: usize,
     /// Garbage with pending cleanups is waiting for a point where script code may run.
     pub cleanups_due: bool,
+    /// Whether that has ever been so.
+    has_found_cleanups: bool,
 }
 
 impl Collector {
     pub fn new(shapes: &[Shape]) -> Self {
         let enabled = shapes.iter().any(|shape| shape.may_cycle && shape.kind != ShapeKind::Task);
-        Self { enabled, running: false, threshold: FIRST_COLLECTION_SIZE, cleanups_due: false }
+        Self {
+            enabled,
+            running: false,
+            threshold: FIRST_COLLECTION_SIZE,
+            cleanups_due: false,
+            has_found_cleanups: false,
+        }
     }
 
     fn start(&mut self) -> bool {
@@ -190,8 +198,8 @@ impl Context {
         let (garbage, has_cleanups) = self.find_garbage();
         let was_fruitful = !garbage.is_empty();
         if has_cleanups {
-            self.collector.cleanups_due = true;
-            self.scheduler.needs_attention = true;
+            (self.collector.cleanups_due, self.collector.has_found_cleanups) = (true, true);
+            self.unsettle();
         } else {
             let error = self.free_garbage(garbage);
             self.postpone(error);
@@ -215,6 +223,16 @@ fn is_delegating(frame: Object) -> bool {
 }
 
 builtins! {
+    /// Before the top level unwinds, so that the `defer`s of garbage that automatic collections have
+    /// been leaving behind still find its variables.
+    @reentrant fn collect_leftovers(cx) -> Result<(), Error> {
+        if cx.collector.has_found_cleanups { collect_cycles(cx) } else { Ok(()) }
+    }
+
+    @reentrant fn settle(cx) -> Result<(), Error> {
+        cx.settle().map_or(Ok(()), Err)
+    }
+
     @reentrant fn collect_cycles(cx) -> Result<(), Error> {
         cx.collect_cycles().map_or(Ok(()), Err)
     }

@@ -8,6 +8,7 @@ use std::ptr;
 
 use crate::abi::{self, MAX_SMALL_SIZE};
 use crate::context::Context;
+use crate::destroy::Work;
 use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
 
@@ -102,13 +103,14 @@ fn system_allocate(layout: Layout) -> *mut u8 {
 
 /// Touching fresh memory is mostly the cost of page faults, and a huge page takes one for 512.
 fn prefer_huge_pages(start: *mut u8, size: usize) {
-    let skipped = start.align_offset(HUGE_PAGE_SIZE);
-    let whole = size.saturating_sub(skipped) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-    if whole > 0 {
+    // Advice for a part of a mapping would split it, and then `realloc` could not move it cheaply.
+    const SYSTEM_PAGE_SIZE: usize = 4096;
+    let before = start.addr() % SYSTEM_PAGE_SIZE;
+    if size >= HUGE_PAGE_SIZE {
         #[cfg(target_os = "linux")]
-        // SAFETY: the range is inside an allocation of ours, and the advice changes no content.
+        // SAFETY: the advice changes no content, and is simply refused where pages are larger.
         unsafe {
-            libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
+            libc::madvise(start.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
         }
     }
 }
@@ -143,7 +145,7 @@ impl Heap {
 
     /// Whether `size` more bytes stay within the limit, after giving back what is unused.
     fn has_room(&mut self, size: usize) -> bool {
-        if self.bytes.saturating_add(size) > self.next_sweep.min(self.limit) {
+        if self.bytes > self.next_sweep || self.bytes.saturating_add(size) > self.limit {
             self.sweep();
         }
         self.bytes.saturating_add(size) <= self.limit
@@ -322,6 +324,8 @@ impl Context {
 
     /// Fails, halting the run, unless the memory limit leaves room for `size` more bytes.
     pub fn check_room(&mut self, size: usize) -> Result<(), Error> {
+        let size = size
+            .saturating_add(self.work.capacity() * size_of::<Work>() + self.scheduler.overhead());
         if !self.heap.has_room(size) {
             self.free_inert_garbage();
             if !self.heap.has_room(size) {
@@ -369,6 +373,7 @@ impl Context {
             if large.is_null() {
                 return Err(self.halt(Halt::OutOfMemory));
             }
+            prefer_huge_pages(large.cast(), size);
             (*large).size = size;
             self.heap.large[(*large).index] = large;
             self.heap.charge(size - old_size);

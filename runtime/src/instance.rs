@@ -92,7 +92,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             virtual_time: false,
-            max_memory: 4 << 30,
+            max_memory: 2 << 30,
             max_stack: 64 << 20,
             system: System::default(),
         }
@@ -143,6 +143,7 @@ impl Instance {
             child_status: 0,
             staged: ptr::null_mut(),
             scratch: 0,
+            unsettled: 0,
             frames_allocated: 0,
             scheduler: Scheduler::new(settings.virtual_time),
             heap: Heap::new(settings.max_memory),

@@ -122,7 +122,8 @@ pub enum Op {
     Poll {
         optional: bool,
     },
-    /// `[none, postponed]`: whether a release has postponed an error.
+    /// `[settled, unsettled]`: whether a release may have postponed an error, or garbage has cleanups
+    /// to run. The builtin `settle` deals with both.
     Settle,
     /// `results`.
     Return,

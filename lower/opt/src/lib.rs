@@ -33,6 +33,7 @@ use rustc_hash::FxHashSet;
 /// Bounds the length of a pipeline that is fused whole.
 const MAX_ROUNDS: usize = 64;
 const MAX_THREADING_ROUNDS: usize = 6;
+const MAX_NESTED_LOANS: usize = 4;
 /// Code is optimised again in each function that it is copied into, so a long chain of calls has to
 /// be cut somewhere.
 const MAX_COPY_DEPTH: u32 = 12;
@@ -245,8 +246,13 @@ impl Optimizer<'_> {
         if self.run(func, body, "redundancy", &redundancy::remove) {
             self.run(func, body, "constants", &constants::propagate);
         }
-        self.run(func, body, "counts", &counts::remove_counts);
-        self.run(func, body, "settles", &checks::remove_settles);
+        // A settle that goes with an inner loan no longer stands in the way of an outer one.
+        for _ in 0..MAX_NESTED_LOANS {
+            self.run(func, body, "counts", &counts::remove_counts);
+            if !self.run(func, body, "settles", &checks::remove_settles) {
+                break;
+            }
+        }
     }
 
     /// The passes that are run once, on a body that will not be copied any more.

@@ -174,14 +174,17 @@ impl Lowerer<'_, '_> {
         counts.iter().any(|(_, counted)| !counted.inert)
     }
 
-    /// Raises the error of a `defer` that a release has just run, if there was one.
+    /// Raises the error of a `defer` that a release has just run, if there was one. As any `defer`
+    /// could have run here, those of garbage cycles may too.
     pub fn settle(&mut self) {
         if self.unit.has_failing_releases {
-            let (_, postponed) = self.b.attempt(Op::Settle, &[], &[], &[]);
-            self.raise_in(postponed, |this| {
-                let none = this.b.word(0);
-                this.b.builtin("take_postponed", &[none])[0]
-            });
+            let (_, unsettled) = self.b.attempt(Op::Settle, &[], &[], &[]);
+            let settled = self.b.block(&[]);
+            self.b.jump(settled, &[]);
+            self.b.enter(unsettled);
+            self.call_builtin("settle", &[], &[]);
+            self.b.jump(settled, &[]);
+            self.b.enter(settled);
         }
     }
 

@@ -176,6 +176,9 @@ impl Lowerer<'_, '_> {
             self.suspend(Op::Wait, &[], &[]);
             self.call_builtin("cancel_other_tasks", &[], &[]);
         }
+        if self.unit.has_failing_releases && !self.set_globals.is_empty() {
+            self.call_builtin("collect_leftovers", &[], &[]);
+        }
         self.leave(Target::Return, None);
     }
 

@@ -19,6 +19,10 @@ impl ReadyQueue {
         self.tail.wrapping_sub(self.head)
     }
 
+    pub fn capacity(&self) -> usize {
+        self.ring.len()
+    }
+
     #[inline(always)]
     fn slot(&mut self, position: usize) -> &mut Option<TaskRef> {
         let index = position & (self.ring.len() - 1);

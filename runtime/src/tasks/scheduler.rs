@@ -50,6 +50,12 @@ impl Scheduler {
         }
     }
 
+    /// About how much memory its own tables take.
+    pub fn overhead(&self) -> usize {
+        (self.ready.capacity() + self.waiters.capacity()) * size_of::<usize>()
+            + self.timers.overhead()
+    }
+
     /// Every task but the top level that has not ended, in spawn order.
     fn unfinished(&self) -> Vec<TaskRef> {
         // SAFETY: the list holds only live waiters.
@@ -123,11 +129,7 @@ impl Context {
                 }
                 self.enqueue(top);
             }
-            let mut error = self.run_ready(turns);
-            if error.is_none() && self.collector.cleanups_due {
-                error = self.collect_cycles();
-            }
-            if let Some(error) = self.postponed.take().or(error) {
+            if let Some(error) = self.run_ready(turns).or_else(|| self.settle()) {
                 return Err(Failure::Error(error.into_inner()));
             }
         }

@@ -67,6 +67,11 @@ impl Timers {
         self.pending.is_empty()
     }
 
+    /// Both tables are about half full.
+    pub(super) fn overhead(&self) -> usize {
+        2 * (self.pending.len() + self.timeouts.len()) * size_of::<(TimerKey, TaskRef)>()
+    }
+
     /// A halted run skips the `defer`s that would have stopped its timeouts.
     pub(super) fn clear(&mut self) {
         self.pending.clear();
