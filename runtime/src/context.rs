@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 
 use crate::abi::{self, phase};
 use crate::cycles::Collector;
-use crate::destroy::Work;
 use crate::error::{Error, Halt};
 use crate::heap::Heap;
 use crate::instance::STACK_RESERVE;
@@ -13,6 +12,7 @@ use crate::interrupt::{Interrupter, StackLimits};
 use crate::library::Library;
 use crate::shape::{Descriptors, PlainShape, Shape};
 use crate::tasks::Scheduler;
+use crate::work::WorkList;
 
 /// Calls generated code with three words, and returns its first result.
 pub(crate) type Trampoline = unsafe extern "C" fn(*mut Context, *const u8, u64, u64, u64) -> u64;
@@ -37,7 +37,7 @@ pub(crate) struct Context {
     pub limits: NonNull<StackLimits>,
     pub interrupter: Interrupter,
     /// What is still to be released or destroyed, next on top.
-    pub work: Vec<Work>,
+    pub work: WorkList,
     /// A fatal error from a release, which has no error edge. Generated code picks it up after each
     /// run of releases.
     pub postponed: Option<Error>,

@@ -11,21 +11,7 @@ use crate::list::List;
 use crate::object::Object;
 use crate::shape::{Cleanup, FrameState, Shape, ShapeKind, visit_places};
 use crate::text::{self, Text};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Work {
-    Release(Object),
-    /// Release the items of a dead list, from this batch on, and then free it.
-    Items(Object, u32),
-    /// Run the cleanup of a frame that was in this state.
-    Cleanup(Object, u32),
-    /// The frame's cleanup is over: give it this state.
-    End(Object, u32),
-    /// Free a frame that was destroyed because its last handle went.
-    Free(Object),
-    /// Take up this error again, which was set aside while something unrelated was released.
-    Restore(u64),
-}
+use crate::work::Work;
 
 /// One run of the work list, which may be nested in another through a `defer`.
 struct Destruction<'a> {
@@ -88,7 +74,7 @@ impl Context {
 impl<'a> Destruction<'a> {
     #[inline(always)]
     fn new(cx: &'a mut Context) -> Self {
-        Self { floor: cx.work.len(), cx, error: 0, fatal: None }
+        Self { floor: cx.work.height(), cx, error: 0, fatal: None }
     }
 
     fn take_error(&mut self) -> Option<Error> {
@@ -98,13 +84,8 @@ impl<'a> Destruction<'a> {
 
     #[inline(always)]
     fn finish(mut self) -> Option<Error> {
-        while self.cx.work.len() > self.floor
-            && let Some(work) = self.cx.work.pop()
-        {
-            match work {
-                Work::Release(object) => self.release(object),
-                other => self.step(other),
-            }
+        while let Some(work) = self.cx.work.pop_above(self.floor) {
+            self.step(work);
         }
         let closing = self.take_error();
         self.fatal.or(closing)
@@ -136,7 +117,7 @@ impl<'a> Destruction<'a> {
         object.set_count(object.count() - 1);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn step(&mut self, work: Work) {
         match work {
             Work::Release(object) => self.release(object),
@@ -160,7 +141,9 @@ impl<'a> Destruction<'a> {
         let work = &mut self.cx.work;
         // SAFETY: the callers pass an object, or an item of a list, with its own shape.
         unsafe {
-            visit_places(base, &shape.refs, &mut |place| work.extend((*place).map(Work::Release)))
+            visit_places(base, &shape.refs, &mut |place| {
+                (*place).into_iter().for_each(|held| work.push(Work::Release(held)))
+            })
         };
     }
 
@@ -170,12 +153,9 @@ impl<'a> Destruction<'a> {
         let shape = self.cx.shape(object.state());
         let size = match shape.kind {
             ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended => shape.size as usize,
-            ShapeKind::Suspended(FrameState { cleanup: Cleanup::Release, .. })
-                if object.phase() != phase::DELEGATING && shape.refs.is_empty() =>
-            {
+            ShapeKind::Suspended(FrameState { cleanup: Cleanup::Release, .. }) => {
                 shape.size as usize
             }
-            // It is freed last, as what it releases may lie inside it.
             ShapeKind::Suspended(_) => {
                 self.cx.work.push(Work::Free(object));
                 return self.close(object);
@@ -256,6 +236,7 @@ impl<'a> Destruction<'a> {
         }
     }
 
+    #[inline(never)]
     fn clean_up(&mut self, frame: Object, state: u32) {
         let shape = self.cx.shape(state);
         let ShapeKind::Suspended(suspended) = shape.kind else {
@@ -269,7 +250,7 @@ impl<'a> Destruction<'a> {
             return self.cx.work.push(Work::Release(child));
         }
         let ended = abi::state(suspended.returned + 1, phase::FINISHED);
-        if suspended.cleanup == Cleanup::Release {
+        if suspended.cleanup != Cleanup::Code {
             self.cx.work.push(Work::End(frame, ended));
             self.set_error_aside();
             return self.push_refs(frame.address(), shape);

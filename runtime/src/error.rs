@@ -164,7 +164,9 @@ impl Return for Option<Error> {
 builtins! {
     fn trace(_cx, error: Option<Error>, site: u64) -> Option<Error> {
         let mut error = error?;
-        extend_trace(&mut error.0.error.trace, site as u32);
+        if site != 0 {
+            extend_trace(&mut error.0.error.trace, site as u32);
+        }
         Some(error)
     }
 

@@ -8,7 +8,6 @@ use std::ptr;
 
 use crate::abi::{self, MAX_SMALL_SIZE};
 use crate::context::Context;
-use crate::destroy::Work;
 use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
 
@@ -324,8 +323,7 @@ impl Context {
 
     /// Fails, halting the run, unless the memory limit leaves room for `size` more bytes.
     pub fn check_room(&mut self, size: usize) -> Result<(), Error> {
-        let size = size
-            .saturating_add(self.work.capacity() * size_of::<Work>() + self.scheduler.overhead());
+        let size = size.saturating_add(self.work.bytes() + self.scheduler.overhead());
         if !self.heap.has_room(size) {
             self.free_inert_garbage();
             if !self.heap.has_room(size) {

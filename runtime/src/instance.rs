@@ -153,7 +153,7 @@ impl Instance {
             trampoline: image.trampoline,
             limits,
             interrupter: Interrupter::new(limits),
-            work: Vec::new(),
+            work: Default::default(),
             postponed: None,
             collector: Collector::new(&image.shapes),
             library: Library::new(settings.system),

@@ -19,6 +19,7 @@ mod object;
 mod shape;
 mod tasks;
 mod text;
+mod work;
 
 pub use builtin::{Builtin, Word};
 pub use error::{Failure, Halt, RunError, TraceLine};

@@ -68,6 +68,8 @@ pub type Descriptors = std::collections::BTreeMap<u32, Descriptor>;
 pub enum Cleanup {
     /// By releasing the shape's references.
     Release,
+    /// The same, but it must outlast that: it has a child to close first, or frames inside it.
+    Nested,
     /// By its destroy function.
     Code,
 }
@@ -118,8 +120,13 @@ impl PlainShape {
     pub fn new(shape: &Shape) -> Self {
         let mut plain =
             Self { size: shape.size as u16, count: shape.refs.len() as u16, ..Self::default() };
-        let is_passive =
-            matches!(shape.kind, ShapeKind::Record | ShapeKind::Returned | ShapeKind::Ended);
+        let is_passive = matches!(
+            shape.kind,
+            ShapeKind::Record
+                | ShapeKind::Returned
+                | ShapeKind::Ended
+                | ShapeKind::Suspended(FrameState { cleanup: Cleanup::Release, .. })
+        );
         if !is_passive
             || shape.size > crate::abi::MAX_SMALL_SIZE
             || shape.refs.len() > plain.offsets.len()

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 pub mod checks;
+pub mod compose;
 pub mod constants;
 pub mod counts;
 pub mod elide;
@@ -87,10 +88,15 @@ pub fn optimize(module: &mut Module, roots: &[FuncId], options: Options) {
     };
     let mut pending = roots.to_vec();
     let mut seen = SecondaryMap::<FuncId, bool>::new();
-    let mut reached = Vec::new();
+    let (mut reached, mut compositions) = (Vec::new(), compose::Compositions::default());
     while let Some(func) = pending.pop() {
         if !std::mem::replace(&mut seen[func], true) {
             optimizer.visit(func);
+            if options.fuse {
+                let mut body = std::mem::take(&mut optimizer.module.bodies[func]);
+                compositions.compose(optimizer.module, &optimizer.callees, &mut body);
+                optimizer.module.bodies[func] = body;
+            }
             optimizer
                 .module
                 .visit_references(&optimizer.module.bodies[func], |other| pending.push(other));

@@ -246,7 +246,12 @@ fn add_state(
         Some(released) => {
             let offsets: FxHashMap<Value, u32> =
                 owned.map(|spill| (spill.value, spill.offset)).collect();
-            (Cleanup::Release, released.iter().map(|(value, _)| Refs::At(offsets[value])).collect())
+            let is_nested = matches!(op, Op::Delegate(_))
+                || planned.slots.iter().any(|&slot| body.slots[slot].holds_frame);
+            (
+                if is_nested { Cleanup::Nested } else { Cleanup::Release },
+                released.iter().map(|(value, _)| Refs::At(offsets[value])).collect(),
+            )
         }
         None => (Cleanup::Code, owned.map(|spill| Refs::At(spill.offset)).collect()),
     };

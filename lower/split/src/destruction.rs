@@ -40,6 +40,7 @@ pub fn stage_destruction(module: &Module, body: &mut Body) {
     copier.copy(body, |_, _, _, term| Some(term));
 
     for block in body.blocks.keys().skip(first_copy) {
+        drop_trace_before_end(body, block);
         body.rewrite_block(block, |b, inst| {
             let staged = match inst.op {
                 Op::Release(counted) if !counted.inert => Staged::Release,
@@ -69,6 +70,17 @@ pub fn stage_destruction(module: &Module, body: &mut Body) {
     }
     tidy_blocks(body);
     remove_dead_code(module, body);
+}
+
+/// Where a coroutine was suspended is no part of the story of a cleanup that fails, and keeping it
+/// across each stage would enlarge the frame.
+fn drop_trace_before_end(body: &mut Body, block: Block) {
+    let data = &mut body.blocks[block];
+    if let Some(trace) = data.insts.pop_if(|last| {
+        last.op == Op::Trace && data.term.op == Op::Fail && last.results == data.term.args
+    }) {
+        data.term.args[0] = trace.args[0];
+    }
 }
 
 /// The function that destroys an elided frame whose last handle has gone.

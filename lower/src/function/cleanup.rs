@@ -318,8 +318,13 @@ impl Lowerer<'_, '_> {
                     this.deferred(body);
                     this.stack.pop();
                 });
-                let its_site = self.b.body.blocks[failed].params[1];
-                self.replace_error_in(failed, error, its_site, next);
+                // Its line goes into the trace at once, so destruction need not carry a position.
+                let (resumed, replacing) = (self.b.block, self.b.cold_block(&[Type::I64]));
+                let raised = self.b.enter(failed);
+                let traced = self.b.value(Op::Trace, &raised, Type::I64);
+                self.b.jump(replacing, &[traced]);
+                let nowhere = self.b.at(resumed).word(0);
+                self.replace_error_in(replacing, error, nowhere, next);
                 self.b.jump(next, &[error, site]);
                 return start;
             }

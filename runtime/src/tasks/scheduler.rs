@@ -1,5 +1,7 @@
 //! The ready queue, and the loop that runs a program to its end.
 
+use std::mem::MaybeUninit;
+
 use super::ready::ReadyQueue;
 use super::timers::Timers;
 use super::waiting::Waiter;
@@ -28,6 +30,8 @@ pub(crate) struct Scheduler {
     pub(super) tickets: u64,
     /// Of every task that has one, which includes every blocked task.
     pub(super) waiters: Vec<*mut Waiter>,
+    /// Tasks are often spawned and awaited one after another.
+    pub(super) spare_waiter: Option<Box<MaybeUninit<Waiter>>>,
     /// How many tasks hold an error.
     pub errors_kept: usize,
     pub(super) timers: Timers,
@@ -45,6 +49,7 @@ impl Scheduler {
             spawned: 0,
             tickets: 0,
             waiters: Vec::new(),
+            spare_waiter: None,
             errors_kept: 0,
             timers: Timers::new(virtual_time),
         }

@@ -116,17 +116,21 @@ impl Context {
 
     #[cold]
     fn add_waiter<'a>(&mut self, task: TaskRef) -> &'a mut Waiter {
-        let waiter = Box::into_raw(Box::new(Waiter {
-            task,
-            next: ptr::null_mut(),
-            previous: ptr::null_mut(),
-            queue: Queue(ptr::null_mut()),
-            ticket: 0,
-            sleep: None,
-            awaiting: ptr::null_mut(),
-            error: None,
-            index: self.scheduler.waiters.len(),
-        }));
+        let memory = self.scheduler.spare_waiter.take().unwrap_or_else(Box::new_uninit);
+        let waiter = Box::into_raw(Box::write(
+            memory,
+            Waiter {
+                task,
+                next: ptr::null_mut(),
+                previous: ptr::null_mut(),
+                queue: Queue(ptr::null_mut()),
+                ticket: 0,
+                sleep: None,
+                awaiting: ptr::null_mut(),
+                error: None,
+                index: self.scheduler.waiters.len(),
+            },
+        ));
         self.heap.charge(size_of::<Waiter>());
         self.scheduler.waiters.push(waiter);
         task.fields().waiter = waiter;
@@ -139,16 +143,18 @@ impl Context {
     pub(super) fn remove_waiter(&mut self, task: TaskRef) -> Option<Error> {
         let index = task.waiter()?.index;
         let waiters = &mut self.scheduler.waiters;
-        // SAFETY: the list owns each waiter in it, and an ended task is in no queue.
-        let waiter = unsafe {
-            let waiter = Box::from_raw(waiters.swap_remove(index));
+        // SAFETY: the list owns each waiter in it, and an ended task is in no queue. Nothing but
+        // the error needs dropping, so the rest can be treated as uninitialised.
+        let (error, memory) = unsafe {
+            let waiter = waiters.swap_remove(index);
             if let Some(&moved) = waiters.get(index) {
                 (*moved).index = index;
             }
-            waiter
+            ((*waiter).error.take(), Box::from_raw(waiter.cast()))
         };
+        self.scheduler.spare_waiter = Some(memory);
         self.heap.refund(size_of::<Waiter>());
-        waiter.error
+        error
     }
 
     #[inline(always)]

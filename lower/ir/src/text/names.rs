@@ -43,7 +43,7 @@ keywords! {
     }
     Region "a region" { Fixed "fixed", Field "field", List "list", Item "item", Any "any" }
     CoroutineKind "a kind of coroutine" { Generator "generator", Future "future", Stream "stream" }
-    Cleanup "`release` or `code`" { Release "release", Code "code" }
+    Cleanup "`release`, `nested` or `code`" { Release "release", Nested "nested", Code "code" }
 }
 
 impl fmt::Display for Type {
