@@ -21,6 +21,7 @@ impl Data {
             data.offsets.push(abi::context::DATA + data.bytes.len() as i32);
             match item {
                 Static::Text(text) => data.bytes.extend(coroj_runtime::literal_bytes(text)),
+                Static::Bytes(bytes) => data.bytes.extend(bytes),
                 Static::Object(state) => data.bytes.extend(abi::new_header(*state).to_ne_bytes()),
                 Static::Zeroed(size) => data.bytes.resize(data.bytes.len() + *size as usize, 0),
             }

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use target_lexicon::PointerWidth;
+use target_lexicon::{Endianness, PointerWidth};
 
 use crate::{Error, Options};
 
@@ -66,8 +66,10 @@ impl Target {
             .map_err(Error::from)?
             .finish(settings::Flags::new(flags))
             .map_err(Error::from)?;
-        if isa.triple().pointer_width() != Ok(PointerWidth::U64) {
-            return Err(Error::from("only 64-bit machines are supported"));
+        if isa.triple().pointer_width() != Ok(PointerWidth::U64)
+            || isa.triple().endianness() != Ok(Endianness::Little)
+        {
+            return Err(Error::from("only 64-bit little-endian machines are supported"));
         }
         Ok(Self { isa })
     }

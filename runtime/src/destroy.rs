@@ -83,12 +83,12 @@ impl<'a> Destruction<'a> {
     }
 
     #[inline(always)]
-    fn finish(mut self) -> Option<Error> {
+    fn finish(&mut self) -> Option<Error> {
         while let Some(work) = self.cx.work.pop_above(self.floor) {
             self.step(work);
         }
         let closing = self.take_error();
-        self.fatal.or(closing)
+        self.fatal.take().or(closing)
     }
 
     /// Gives up a count of `object`, and goes straight on to the first thing that this releases.

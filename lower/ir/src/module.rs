@@ -101,6 +101,8 @@ pub enum Static {
     Text(String),
     /// An object that is only a header, with this state word.
     Object(u32),
+    /// Never written to.
+    Bytes(Vec<u8>),
     /// This many zero bytes.
     Zeroed(u32),
 }

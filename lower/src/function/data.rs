@@ -1,12 +1,15 @@
 //! Making and taking apart tuples, structs, enums, lists and arrays.
 
 use coroj_ir::{Access, IntCmp, Op, Region, Static, Type, Value, Values, abi};
-use coroj_lang::tree::{ExprId, ExprKind, Ty, TyKind};
+use coroj_lang::tree::{Expr, ExprId, ExprKind, Function, Ty, TyKind};
 
 use super::Lowerer;
 use super::place::Address;
 use super::value::{Hold, Val};
 use crate::layout::Form;
+
+/// More numbers than this in a list are copied from the program's data.
+const MAX_STORED_LITERALS: usize = 8;
 
 impl Lowerer<'_, '_> {
     pub fn field_ty(&self, ty: Ty, variant: u32, index: u32) -> Ty {
@@ -164,9 +167,44 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// The items as they lie in memory, if they are all numbers, or arrays of such, written out.
+    fn literal_bytes(&mut self, function: &Function, items: &[ExprId]) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for expr in items.iter().map(|&item| &function.exprs[item]) {
+            let layout = self.layout(expr.ty);
+            match (&expr.kind, layout.size) {
+                (ExprKind::Int(n), size) => bytes.extend(&n.to_le_bytes()[..size as usize]),
+                (ExprKind::Float(x), 4) => bytes.extend((*x as f32).to_le_bytes()),
+                (ExprKind::Float(x), _) => bytes.extend(x.to_le_bytes()),
+                (ExprKind::Sequence(row), _) if layout.is_array() => {
+                    bytes.extend(self.literal_bytes(function, row)?)
+                }
+                _ => return None,
+            }
+        }
+        Some(bytes)
+    }
+
+    /// An array that is written out, in `function`, is read in place: a table costs nothing to use.
+    pub fn constant_array(&mut self, function: &Function, id: ExprId) -> Option<Val> {
+        let Expr { kind: ExprKind::Sequence(items), ty, .. } = &function.exprs[id] else {
+            return None;
+        };
+        let bytes = self.layout(*ty).is_array().then(|| self.literal_bytes(function, items))??;
+        Some(Val::scalar(*ty, self.static_address(Static::Bytes(bytes))))
+    }
+
     pub fn sequence(&mut self, ty: Ty, exprs: &[ExprId]) -> Val {
         let count = self.b.word(exprs.len() as u64);
         let (sequence, items, item) = self.new_sequence(ty, count);
+        if exprs.len() > MAX_STORED_LITERALS
+            && let Some(bytes) = self.literal_bytes(self.function, exprs)
+        {
+            let (size, source) = (bytes.len() as u32, self.static_address(Static::Bytes(bytes)));
+            self.b.effect(Op::Copy(size), &[items, source]);
+            self.set_filled(&sequence, count);
+            return sequence;
+        }
         let layout = self.layout(item);
         for (index, &expr) in exprs.iter().enumerate() {
             let val = self.expr(expr);

@@ -58,6 +58,9 @@ impl Lowerer<'_, '_> {
                 vals.sort_by_key(|&(index, _)| index);
                 self.construct(ty, variant, vals.into_iter().map(|(_, val)| val).collect())
             }
+            ExprKind::Sequence(_) if let Some(array) = self.constant_array(self.function, id) => {
+                array
+            }
             ExprKind::Sequence(ref items) => {
                 self.locate(span);
                 self.sequence(ty, items)
@@ -104,6 +107,14 @@ impl Lowerer<'_, '_> {
             }
 
             ExprKind::Call(callee, ref args) => {
+                // The use of a `const`.
+                let constant = &self.unit.program.functions[callee];
+                if args.is_empty()
+                    && !constant.is_coroutine
+                    && let Some(array) = self.constant_array(constant, constant.body)
+                {
+                    return array;
+                }
                 let args = self.arguments(args);
                 self.locate(span);
                 self.call(callee, args)

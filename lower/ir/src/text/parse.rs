@@ -186,12 +186,14 @@ impl<'a> ModuleParser<'a> {
         if tokens.eat("text") {
             let token = tokens.take(Kind::String, "a string")?;
             tokens.unquote(token, token.text).map(Static::Text)
+        } else if tokens.eat("bytes") {
+            tokens.list("[", "]", Tokens::integer).map(Static::Bytes)
         } else if tokens.eat("object") {
             self.state_word(tokens).map(Static::Object)
         } else if tokens.eat("zeroed") {
             tokens.integer().map(Static::Zeroed)
         } else {
-            Err(tokens.expected("`text`, `object` or `zeroed`"))
+            Err(tokens.expected("`text`, `bytes`, `object` or `zeroed`"))
         }
     }
 

@@ -367,6 +367,7 @@ fn protocol_text(protocol: &Protocol) -> String {
 fn static_text(data: &Static) -> String {
     match data {
         Static::Text(text) => format!("text {text:?}"),
+        Static::Bytes(bytes) => format!("bytes {bytes:?}"),
         Static::Object(state) => format!("object {state}"),
         Static::Zeroed(size) => format!("zeroed {size}"),
     }
