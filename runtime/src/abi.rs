@@ -77,6 +77,16 @@ pub mod status {
     pub const ENDED: u64 = 4;
 }
 
+/// What a task that is about to wait can ask of the scheduler: one of these, or the address of a queue.
+pub mod wait {
+    /// It has made its own arrangements.
+    pub const ELSEWHERE: usize = 0;
+    /// To go to the back of the ready queue.
+    pub const REQUEUE: usize = 2;
+    /// Added to a queue's address: to wait in the place that it had before.
+    pub const AGAIN: usize = 1;
+}
+
 /// What a destroy function returns, other than an error.
 pub mod destroy_step {
     pub const DONE: u64 = 0;
@@ -124,8 +134,8 @@ pub mod context {
     pub const SCRATCH: i32 = offset_of!(Context, scratch) as i32;
     /// Not zero when the builtin `settle` may have something to do.
     pub const UNSETTLED: i32 = offset_of!(Context, unsettled) as i32;
-    /// A byte to set before waiting, to go to the back of the ready queue.
-    pub const REQUEUES: i32 = offset_of!(Context, scheduler.requeues) as i32;
+    /// See [`super::wait`].
+    pub const WAIT: i32 = offset_of!(Context, scheduler.wait) as i32;
     pub const FRAMES_ALLOCATED: i32 = offset_of!(Context, frames_allocated) as i32;
     /// The program's literals and globals.
     pub const DATA: i32 = size_of::<Allocation>() as i32 - START;

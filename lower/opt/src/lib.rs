@@ -11,6 +11,7 @@ pub mod checks;
 pub mod compose;
 pub mod constants;
 pub mod counts;
+mod duplicate;
 pub mod elide;
 pub mod escape;
 mod fold;
@@ -18,6 +19,7 @@ pub mod fuse;
 pub mod inline;
 pub mod loads;
 pub mod objects;
+pub mod peel;
 pub mod ranges;
 pub mod redundancy;
 pub mod registers;
@@ -264,6 +266,7 @@ impl Optimizer<'_> {
     /// The passes that are run once, on a body that will not be copied any more.
     fn finish(&self, func: FuncId, body: &mut Body) {
         let narrowed = self.run(func, body, "loads", &loads::forward)
+            | self.run(func, body, "peel", &peel::peel_loops)
             | self.run(func, body, "ranges", &ranges::narrow);
         if narrowed {
             self.simplify(func, body);

@@ -9,6 +9,7 @@ use coroj_ir::{
     abi,
 };
 use cranelift_entity::EntityRef;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// After this many walks, a loop's parameters are given up on at once.
 const PATIENT_WALKS: u32 = 6;
@@ -92,11 +93,15 @@ struct Analysis {
     ranges: Vec<Option<Range>>,
     /// What the jumps so far have brought to each parameter, and how often a loop has widened that.
     incoming: Vec<Option<(Range, u8)>>,
+    /// The part of that which the edges that close loops bring.
+    recurring: FxHashMap<Value, Range>,
     undo: Vec<(Value, Option<Range>)>,
     walks: u32,
 }
 
-pub fn narrow(module: &Module, body: &mut Body) -> bool {
+type Edits = Vec<(Block, usize, Edit)>;
+
+fn analyse(module: &Module, body: &Body) -> (Analysis, Edits) {
     let cfg = Cfg::new(body);
     let tree = DomTree::new(&cfg);
     let count = body.value_count();
@@ -104,17 +109,39 @@ pub fn narrow(module: &Module, body: &mut Body) -> bool {
         defs: Defs::new(body),
         ranges: vec![None; count],
         incoming: vec![None; count],
+        recurring: FxHashMap::default(),
         undo: Vec::new(),
         walks: 0,
     };
-    let edits = loop {
+    loop {
         if let Some(edits) = analysis.walk(module, body, &cfg, &tree) {
-            break edits;
+            return (analysis, edits);
         }
-    };
+    }
+}
+
+pub fn narrow(module: &Module, body: &mut Body) -> bool {
+    let (_, edits) = analyse(module, body);
     let changed = !edits.is_empty();
     edits.into_iter().for_each(|(block, index, edit)| apply(body, block, index, edit));
     changed
+}
+
+/// The headers of the loops with a parameter that could be anything at first, but is small after.
+pub(crate) fn narrowing_loops(module: &Module, body: &Body) -> FxHashSet<Block> {
+    const SMALL: i128 = 1 << 48;
+    let (analysis, _) = analyse(module, body);
+    let narrows = |param: &Value| {
+        let recurring = analysis.recurring.get(param).filter(|range| range.len() < SMALL);
+        recurring.is_some()
+            && analysis.incoming[param.index()]
+                .is_some_and(|(range, _)| range.len() > i64::MAX.into())
+    };
+    body.blocks
+        .iter()
+        .filter(|(_, data)| data.params.iter().any(narrows))
+        .map(|(block, _)| block)
+        .collect()
 }
 
 enum Edit {
@@ -176,13 +203,7 @@ impl Analysis {
     }
 
     /// The edits that the ranges justify, or `None` if a loop has widened one.
-    fn walk(
-        &mut self,
-        module: &Module,
-        body: &Body,
-        cfg: &Cfg,
-        tree: &DomTree,
-    ) -> Option<Vec<(Block, usize, Edit)>> {
+    fn walk(&mut self, module: &Module, body: &Body, cfg: &Cfg, tree: &DomTree) -> Option<Edits> {
         self.walks += 1;
         let (mut edits, mut marks, mut stable) = (Vec::new(), Vec::new(), true);
         for &visit in tree.walk() {
@@ -225,6 +246,12 @@ impl Analysis {
                 continue;
             }
             let (range, full) = (self.get(body, arg), Range::full(body.ty(param)));
+            if closes_loop {
+                self.recurring
+                    .entry(param)
+                    .and_modify(|all| *all = all.union(range))
+                    .or_insert(range);
+            }
             let (merged, widenings) = match self.incoming[param.index()] {
                 Some((old, _)) if range.within(old) => continue,
                 Some(_) if closes_loop && self.walks > PATIENT_WALKS => (full, 0),

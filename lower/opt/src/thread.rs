@@ -10,6 +10,7 @@ use coroj_ir::{Block, BlockData, Body, Inst, Module, Op, Value, ValueKind, Value
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use crate::duplicate::{duplicate, leave, rejoin};
 use crate::fold;
 
 const MAX_PATH_BLOCKS: usize = 16;
@@ -181,43 +182,6 @@ fn copy_paths(body: &mut Body, paths: Vec<Path>) -> bool {
         }
         exits.extend((0..body.successors(previous).len()).map(|edge| leave(body, previous, edge)));
     }
-    let mut joinable = FxHashMap::default();
-    for exit in exits {
-        let target = body.successors(exit)[0];
-        body.blocks[exit].term.targets[0] =
-            *joinable.entry(target).or_insert_with(|| body.make_joinable(target));
-    }
+    rejoin(body, exits);
     true
-}
-
-/// Gives an edge of a copy a block of its own, which jumps to the original's.
-fn leave(body: &mut Body, copy: Block, edge: usize) -> Block {
-    let target = body.successors(copy)[edge];
-    let exit = body.blocks.push(BlockData {
-        term: Inst::jump(target, &[]),
-        cold: body.blocks[target].cold,
-        ..BlockData::default()
-    });
-    body.blocks[copy].term.targets[edge] = exit;
-    exit
-}
-
-/// What the block defines is used elsewhere only through variables.
-fn duplicate(body: &mut Body, original: &BlockData) -> BlockData {
-    let mut fresh = |value| {
-        let copy = body.add_value(body.ty(value));
-        body.suggest_name(copy, body.name(value));
-        (value, copy)
-    };
-    let copies: FxHashMap<Value, Value> = original.defs().map(&mut fresh).collect();
-    let mut copy = original.clone();
-    let mut params = std::mem::take(&mut copy.params);
-    for value in copy
-        .all_mut()
-        .flat_map(|inst| inst.args.iter_mut().chain(&mut inst.results))
-        .chain(&mut params)
-    {
-        *value = copies.get(value).copied().unwrap_or(*value);
-    }
-    BlockData { params, ..copy }
 }

@@ -58,9 +58,17 @@ impl Lowerer<'_, '_> {
                 self.invoke(Op::Close, &parts, &[]);
                 return Val::unit(ty);
             }
-            "requeue" => {
-                let (context, yes) = (self.b.context(), self.b.int(Type::I8, 1));
-                self.b.store(Access::any(Type::I8, abi::context::REQUEUES), context, yes);
+            "requeue" | "park" => {
+                let request = match parts[..] {
+                    [queue, again] => {
+                        let again = self.convert(Convert::Int { signed: false }, again, Type::I64);
+                        let offset = self.b.binary_const(Op::Mul, again, abi::wait::AGAIN as i64);
+                        self.b.binary(Op::Add, queue, offset)
+                    }
+                    _ => self.b.int(Type::Ptr, abi::wait::REQUEUE as i64),
+                };
+                let context = self.b.context();
+                self.b.store(Access::any(Type::Ptr, abi::context::WAIT), context, request);
                 return Val::unit(ty);
             }
             "wait" => {

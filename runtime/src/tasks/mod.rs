@@ -137,6 +137,8 @@ impl Context {
     /// The status of a resume other than `WAITING` and `AGAIN`.
     #[inline(never)]
     fn finish_task(&mut self, task: TaskRef, outcome: u64) -> Option<Error> {
+        // A task that failed between asking to wait and waiting must not leave that to the next.
+        self.scheduler.wait = abi::wait::ELSEWHERE;
         let future = task.future();
         if outcome == status::RETURNED {
             future.set_state(future.state() & !phase::MASK | phase::CLAIMED);

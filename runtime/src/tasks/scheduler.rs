@@ -6,7 +6,7 @@ use super::ready::ReadyQueue;
 use super::timers::Timers;
 use super::waiting::Waiter;
 use super::{TaskRef, flag};
-use crate::abi::{phase, status};
+use crate::abi::{phase, status, wait};
 use crate::context::Context;
 use crate::error::{Error, Failure, TraceLine, extend_trace};
 
@@ -15,8 +15,9 @@ const MAX_TURNS_BETWEEN_TIMER_CHECKS: usize = 256;
 
 #[repr(C)]
 pub(crate) struct Scheduler {
-    /// Set by generated code: the running task goes to the back of the queue as it waits.
-    pub requeues: bool,
+    /// Set by generated code just before the running task waits, to save it a call: see
+    /// [`crate::abi::wait`].
+    pub wait: usize,
     /// Something has happened that running one task after another would not notice: a timer has
     /// started, an error has been postponed, the running task was cancelled, or garbage is waiting.
     pub needs_attention: bool,
@@ -40,7 +41,7 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     pub fn new(virtual_time: bool) -> Self {
         Self {
-            requeues: false,
+            wait: 0,
             needs_attention: false,
             ready: ReadyQueue::new(),
             current: None,
@@ -181,9 +182,11 @@ impl Context {
         if future.count() > 1 {
             future.set_state(future.state() | phase::HELD);
         }
-        if self.scheduler.requeues {
-            self.scheduler.requeues = false;
-            self.enqueue(task);
+        match std::mem::take(&mut self.scheduler.wait) {
+            wait::ELSEWHERE => {}
+            wait::REQUEUE => self.enqueue(task),
+            // SAFETY: anything else is a queue, which the waiting frame keeps alive.
+            queue => unsafe { self.park_as_asked(task, queue) },
         }
         if self.scheduler.needs_attention && task.has(flag::CANCEL_REQUESTED) {
             self.cancel(task)

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::{TaskRef, flag};
+use crate::abi::wait;
 use crate::context::Context;
 
 /// Timers fire by deadline, and then in the order they started.
@@ -164,6 +165,10 @@ builtins! {
         // A task that has put itself in the ready queue has to take that turn.
         *timeout = Timeout::Expired;
         cx.withdraw_wait(task);
-        !cx.scheduler.requeues
+        if cx.scheduler.wait == wait::REQUEUE {
+            return false;
+        }
+        cx.scheduler.wait = wait::ELSEWHERE;
+        true
     }
 }

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::timers::TimerKey;
 use super::{TaskRef, flag};
-use crate::abi::HEADER_SIZE;
+use crate::abi::{HEADER_SIZE, wait};
 use crate::builtin::{Param, Word};
 use crate::context::Context;
 use crate::error::Error;
@@ -157,9 +157,19 @@ impl Context {
         error
     }
 
+    /// # Safety
+    /// `request` is the address of a live queue, with [`wait::AGAIN`] perhaps added.
     #[inline(always)]
-    fn park(&mut self, queue: Queue, again: bool) {
-        let Some(task) = self.scheduler.current else { return };
+    pub(super) unsafe fn park_as_asked(&mut self, task: TaskRef, request: usize) {
+        // SAFETY: the caller vouches for the address.
+        let queue = unsafe {
+            Queue::from_raw(Object::at(ptr::with_exposed_provenance_mut(request & !wait::AGAIN)))
+        };
+        self.park(task, queue, request & wait::AGAIN != 0);
+    }
+
+    #[inline(always)]
+    fn park(&mut self, task: TaskRef, queue: Queue, again: bool) {
         let waiter = self.waiter(task);
         if !again {
             self.scheduler.tickets += 1;
@@ -169,23 +179,24 @@ impl Context {
         unsafe { queue.insert(waiter) };
     }
 
-    /// Makes the longest waiter ready, if there is one.
+    /// Makes the longest waiter ready, with these flags, if there is one.
     #[inline(always)]
-    fn wake_one(&mut self, queue: Queue) -> Option<TaskRef> {
+    fn wake_one(&mut self, queue: Queue, flags: u64) -> Option<()> {
         let first = queue.first();
         // SAFETY: a queue holds only live waiters.
         let task = unsafe { first.as_ref() }?.task;
         // SAFETY: it is the first in this queue.
         unsafe { queue.remove(first) };
+        task.set(flags);
         self.enqueue(task);
-        Some(task)
+        Some(())
     }
 
     #[inline]
     pub(super) fn wake_task_waiters(&mut self, task: TaskRef) {
         if let Some(waiter) = task.waiter() {
             let queue = Queue(&raw mut waiter.awaiting);
-            while self.wake_one(queue).is_some() {}
+            while self.wake_one(queue, 0).is_some() {}
         }
     }
 
@@ -206,23 +217,19 @@ impl Context {
 }
 
 builtins! {
-    /// Puts the running task, which must wait next, in a queue: at the back, or `again` where it was.
-    fn park(cx, queue: Queue, again: bool) {
-        cx.park(queue, again);
-    }
-
+    /// The running task must wait next.
     fn park_on_task(cx, task: TaskRef) {
         let queue = Queue(&raw mut cx.waiter(task).awaiting);
-        cx.park(queue, false);
-    }
-
-    fn wake_one(cx, queue: Queue) {
-        if let Some(task) = cx.wake_one(queue) {
-            task.set(flag::WOKEN);
+        if let Some(current) = cx.scheduler.current {
+            cx.park(current, queue, false);
         }
     }
 
+    fn wake_one(cx, queue: Queue) {
+        cx.wake_one(queue, flag::WOKEN);
+    }
+
     fn wake_all(cx, queue: Queue) {
-        while cx.wake_one(queue).is_some() {}
+        while cx.wake_one(queue, 0).is_some() {}
     }
 }
