@@ -31,6 +31,7 @@ pub struct Translator<'a> {
     /// Whether the block being translated is cold.
     pub cold: bool,
     signature: &'a coroj_ir::Signature,
+    in_loops: SecondaryMap<Block, bool>,
     values: SecondaryMap<Value, PackedOption<ir::Value>>,
     blocks: SecondaryMap<Block, PackedOption<ir::Block>>,
     slots: SecondaryMap<Slot, PackedOption<ir::StackSlot>>,
@@ -48,7 +49,9 @@ pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId)
         UserFuncName::user(0, func.as_u32()),
         script_signature(signature),
     );
+    let cfg = Cfg::new(body);
     let mut this = Translator {
+        in_loops: cfg.in_loops(),
         unit,
         body,
         b: FunctionBuilder::new(&mut function, scratch),
@@ -63,7 +66,6 @@ pub fn function(unit: &Unit, scratch: &mut FunctionBuilderContext, func: FuncId)
         rare_calls: Default::default(),
         is_loan: body.loans(),
     };
-    let cfg = Cfg::new(body);
     for &block in &cfg.order {
         this.declare_block(
             block,
@@ -393,6 +395,18 @@ impl Translator<'_> {
         })
     }
 
+    /// A way that stays in a loop comes before one that leaves it, and one with code before one that
+    /// only skips that code.
+    fn falls_through_to_first(&self, branch: &Inst) -> bool {
+        let [then, otherwise] = [0, 1].map(|edge| branch.targets[edge]);
+        let only_jumps = |block: Block| {
+            self.body.blocks[block].insts.is_empty() && self.body.blocks[block].term.op == Op::Jump
+        };
+        let (then_loops, otherwise_loops) = (self.in_loops[then], self.in_loops[otherwise]);
+        !only_jumps(then)
+            && if then_loops == otherwise_loops { only_jumps(otherwise) } else { then_loops }
+    }
+
     fn terminator(&mut self, term: &Inst) {
         let edge_params = |edge: usize| &self.body.blocks[term.targets[edge]].params;
         match term.op {
@@ -405,7 +419,13 @@ impl Translator<'_> {
             Op::Branch => {
                 let condition = self.value(term.args[0]);
                 let [then, otherwise] = [0, 1].map(|edge| self.block(term.targets[edge]));
-                self.b.ins().brif(condition, then, &[], otherwise, &[]);
+                // Cranelift lays out the second target next.
+                if self.falls_through_to_first(term) {
+                    let negated = self.b.ins().icmp_imm_s(IntCC::Equal, condition, 0);
+                    self.b.ins().brif(negated, otherwise, &[], then, &[]);
+                } else {
+                    self.b.ins().brif(condition, then, &[], otherwise, &[]);
+                }
             }
             Op::Switch => self.switch(term),
             Op::Checked { op, signed } => {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use coroj_ir::{Body, FuncId, Module, Stage, VerifyError, edit, verify};
 use coroj_opt::{
-    Callees, checks, constants, counts, fuse, inline, loads, objects, ranges, redundancy,
+    Callees, checks, constants, counts, fuse, inline, loads, objects, peel, ranges, redundancy,
     registers, switches, thread, webs,
 };
 
@@ -52,6 +52,7 @@ pub const PASSES: &[Pass] = {
         pass("settles", "drops settles that no release leads to", Local(checks::remove_settles)),
         pass("polls", "drops polls that no loop depends on", Local(checks::remove_polls)),
         pass("loads", "reuses what was loaded or stored", Local(loads::forward)),
+        pass("peel", "copies the first round of a loop that narrows its values", Local(peel::peel_loops)),
         pass("ranges", "drops checks that cannot fail", Local(ranges::narrow)),
         pass("switches", "turns a run of comparisons into a switch", Local(switches::form)),
         pass("rotate", "moves the test of a loop to its end", Local(thread::rotate_loops)),

@@ -93,11 +93,16 @@ impl Speculation {
             body.blocks.keys().filter(|&block| !body.blocks[block].cold).collect::<Vec<Block>>()
         {
             let in_loop = in_loops[block];
+            let pays = |callee| {
+                if self.recursive.contains(&callee) {
+                    is_busy
+                } else {
+                    in_loop && self.originals.contains_key(&callee)
+                }
+            };
             body.rewrite_block(block, |b, inst| {
                 match inst.op {
-                    Op::Call(callee)
-                        if is_busy && self.recursive.contains(&callee) && spend(callee) =>
-                    {
+                    Op::Call(callee) if pays(callee) && spend(callee) => {
                         inline_call(b, &inst, &self.originals[&callee]);
                     }
                     Op::Dispatch(id) if in_loop && inst.targets.is_empty() => {

@@ -9,6 +9,7 @@ use coroj_ir::{
 
 use crate::chain::{STATE, resume_signature, set_held};
 use crate::coroutine::Coroutine;
+use crate::lowering::MAX_COMPARED_STATES;
 use crate::{Coroutines, Lowering};
 
 pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
@@ -144,21 +145,21 @@ fn resume(
         let outcome = b.inst(Op::Call(func), &[&[handle], &sent[..]].concat(), &results);
         b.jump(resumed, &outcome);
     };
-    match known.map(|known| (known.lowering, known)) {
-        Some((Lowering::Switch, known)) => call_directly(b, known.resumer(0)),
-        other => {
-            if let Some((Lowering::Once, known)) = other {
-                let yielding = known
-                    .states
-                    .iter()
-                    .position(|state| state.op == Op::Yield)
-                    .expect("it yields once");
+    match known {
+        Some(known) if known.lowering == Lowering::Switch => call_directly(b, known.resumer(0)),
+        _ => {
+            if let Some(known) = known.filter(|known| known.resumers.len() <= MAX_COMPARED_STATES) {
                 let state = b.load(STATE, handle);
-                let is_at_yield =
-                    b.cmp_const(IntCmp::Eq, state, known.states[yielding].word.into());
-                let elsewhere = b.branch(is_at_yield);
-                call_directly(b, known.resumer(yielding));
-                b.enter(elsewhere);
+                // Last first, so that the start, which runs once, is tested last.
+                for (func, states) in known.resumers.iter().rev().filter(|(_, states)| {
+                    known.states[states[0]].entry_word() == known.states[states[0]].word
+                }) {
+                    let is_this =
+                        b.cmp_const(IntCmp::Eq, state, known.states[states[0]].word.into());
+                    let elsewhere = b.branch(is_this);
+                    call_directly(b, *func);
+                    b.enter(elsewhere);
+                }
             }
             let outcome = dispatch(b, module, protocol, handle, &sent);
             b.jump(resumed, &outcome);

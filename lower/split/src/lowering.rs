@@ -16,6 +16,9 @@ pub enum Lowering {
     Once,
 }
 
+/// A known coroutine with at most this many continuations has them called directly, each after a
+/// comparison with its state.
+pub const MAX_COMPARED_STATES: usize = 5;
 /// Continuations repeat the code that several states can reach. This much is tolerated.
 const MAX_CONTINUATION_GROWTH: usize = 2;
 const FREE_CONTINUATION_GROWTH: usize = 40;
@@ -60,7 +63,9 @@ impl Lowering {
             Some(forced) => forced,
             None if yields_once && usage.is_started_on_creation => Self::Once,
             // A chain's driver finds its frames through the table whatever is known of the root.
-            None if usage.is_resumed_directly && !delegates
+            None if usage.is_resumed_directly
+                && !delegates
+                && suspends.len() > MAX_COMPARED_STATES
                 || repeats_too_much(body, &suspends) =>
             {
                 Self::Switch
