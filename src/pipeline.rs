@@ -66,7 +66,11 @@ pub fn emit(source: &Source, stage: Stage, options: &Options) -> Result<String, 
 }
 
 fn jit_options(options: &Options) -> coroj_jit::Options {
-    coroj_jit::Options { optimize: options.optimize, verify: options.verify }
+    coroj_jit::Options {
+        optimize: options.optimize,
+        verify: options.verify,
+        check_heap: options.check_heap,
+    }
 }
 
 fn open(source: &Source) -> (Sources, FileId) {

@@ -36,16 +36,20 @@ fn main() -> ExitCode {
 
 fn modes(case: &Case) -> Vec<(&'static str, Options)> {
     let optimised = Options { verify: true, ..Options::default() };
-    let mut modes =
-        vec![("optimised", optimised), ("O0", Options { optimize: false, ..optimised })];
+    let checked = Options { check_heap: true, ..optimised };
+    let mut modes = vec![
+        ("optimised", optimised),
+        ("checked", checked),
+        ("O0", Options { optimize: false, ..checked }),
+    ];
     if case.name.starts_with("conformance") {
         // Fusion would leave few coroutines to lower.
-        let unfused = |lowering| Options { lowering, fuse: false, ..optimised };
+        let unfused = |lowering| Options { lowering: Some(lowering), fuse: false, ..optimised };
         modes.extend([
-            ("unfused", unfused(None)),
-            ("switch", unfused(Some(Lowering::Switch))),
-            ("continuation", unfused(Some(Lowering::Continuation))),
-            ("once", unfused(Some(Lowering::Once))),
+            ("unfused", Options { fuse: false, ..checked }),
+            ("switch", unfused(Lowering::Switch)),
+            ("continuation", unfused(Lowering::Continuation)),
+            ("once", unfused(Lowering::Once)),
         ]);
     }
     modes

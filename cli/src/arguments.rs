@@ -88,7 +88,7 @@ pub struct CompilerArguments {
     /// -O0 turns optimisation off; the program behaves the same
     #[arg(short = 'O', value_name = "LEVEL", value_parser = ["0"])]
     level: Option<String>,
-    /// Verify the IR after every pass
+    /// Verify the IR after every pass, and run on a heap that catches misuse
     #[arg(long, hide = true)]
     verify: bool,
     /// Split every coroutine in one way
@@ -145,6 +145,7 @@ impl CompilerArguments {
         Options {
             optimize: self.level.is_none(),
             fuse: !self.no_fusion,
+            check_heap: self.verify,
             verify: self.verify,
             lowering,
             ..Options::default()

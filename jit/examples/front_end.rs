@@ -115,10 +115,14 @@ fn run(mut module: Module, optimize: bool, system: System) -> Result<(), Box<dyn
     module.edit_bodies(|module, _, body| coroj_opt::tidy(module, body));
     if optimize {
         let roots = module.roots();
-        coroj_opt::optimize(&mut module, &roots, coroj_opt::Options { fuse: true, verify: false });
+        coroj_opt::optimize(
+            &mut module,
+            &roots,
+            coroj_opt::Options { fuse: true, verify: false, check_heap: false },
+        );
     }
     coroj_split::split(&mut module, coroj_split::Options::default());
-    let options = coroj_jit::Options { optimize, verify: false };
+    let options = coroj_jit::Options { optimize, verify: false, check_heap: false };
     // SAFETY: the module touches no memory itself, and releases its one handle once on each path.
     let image = unsafe { coroj_jit::compile(&SplitModule::new(module), options) }?;
     let mut instance = Instance::new(Arc::new(image), Settings { system, ..Settings::default() });

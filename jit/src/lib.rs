@@ -36,6 +36,8 @@ pub struct Options {
     pub optimize: bool,
     /// Runs Cranelift's verifier.
     pub verify: bool,
+    /// For tests: the program runs on a heap that catches double frees and writes after free.
+    pub check_heap: bool,
 }
 
 /// The machine is not supported, or the program is past one of Cranelift's limits.
@@ -236,7 +238,7 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
     let entries = [address(trampoline), address(entry.index())];
     let largest_frame = compiled.iter().map(|(_, code)| code.stack_frame).max().unwrap_or(0);
     // SAFETY: the caller vouches for the module, and the rest was made from it above.
-    Ok(unsafe {
+    let mut image = unsafe {
         Image::new(
             module.shapes.clone(),
             module.descriptors.clone(),
@@ -246,7 +248,12 @@ pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, E
             largest_frame,
             owner,
         )
-    })
+    };
+    if options.check_heap {
+        // SAFETY: with this option no free is made in line.
+        unsafe { image.check_heap() };
+    }
+    Ok(image)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

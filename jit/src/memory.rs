@@ -102,7 +102,7 @@ impl Translator<'_> {
 
     fn free(&mut self, object: Value, size: u32) {
         let object = self.value(object);
-        if size > abi::MAX_SMALL_SIZE {
+        if size > abi::MAX_SMALL_SIZE || self.unit.options.check_heap {
             self.call_named("free_large", &[object]);
             return;
         }

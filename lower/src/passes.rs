@@ -15,13 +15,22 @@ pub struct Options {
     pub count_frames: bool,
     /// Checks the IR after every pass, and the plan of every frame. Panics if one is broken.
     pub verify: bool,
+    /// Runs the program on a slow heap that panics at a double free or a write after free.
+    pub check_heap: bool,
     /// Overrides the choice made for each coroutine.
     pub lowering: Option<Lowering>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimize: true, fuse: true, count_frames: false, verify: false, lowering: None }
+        Self {
+            optimize: true,
+            fuse: true,
+            count_frames: false,
+            verify: false,
+            check_heap: false,
+            lowering: None,
+        }
     }
 }
 

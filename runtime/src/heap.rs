@@ -10,6 +10,7 @@ use crate::abi::{self, MAX_SMALL_SIZE};
 use crate::context::Context;
 use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
+use crate::quarantine::Quarantine;
 
 /// Keeps counts from overflowing, as every reference takes eight bytes.
 pub const MAX_MEMORY_LIMIT: usize = 30 << 30;
@@ -84,6 +85,9 @@ pub(crate) struct Heap {
     pub peak_bytes: usize,
     limit: usize,
     next_sweep: usize,
+    /// The largest object that goes in a page. A checking heap has none there.
+    max_small: usize,
+    quarantine: Option<Quarantine>,
 }
 
 fn layout(size: usize) -> Layout {
@@ -115,7 +119,7 @@ fn prefer_huge_pages(start: *mut u8, size: usize) {
 }
 
 impl Heap {
-    pub fn new(limit: usize) -> Self {
+    pub fn new(limit: usize, checks: bool) -> Self {
         Self {
             free: [ptr::null_mut(); CLASSES],
             class_bytes: [0; CLASSES],
@@ -125,6 +129,8 @@ impl Heap {
             peak_bytes: 0,
             limit: limit.min(MAX_MEMORY_LIMIT),
             next_sweep: FIRST_SWEEP_SIZE,
+            max_small: if checks { 0 } else { MAX_SMALL_SIZE as usize },
+            quarantine: checks.then(Quarantine::default),
         }
     }
 
@@ -191,7 +197,7 @@ impl Heap {
     /// `object` was allocated from this heap with `size`, and is not used again; or `size` is zero.
     #[inline(always)]
     pub unsafe fn free(&mut self, object: Object, size: usize) {
-        if (1..=MAX_SMALL_SIZE as usize).contains(&size) {
+        if size.wrapping_sub(1) < self.max_small {
             self.push(object.address().cast(), abi::rounded_size(size as u32) as usize);
         } else if size != 0 {
             // SAFETY: an object of this size is a large one.
@@ -206,13 +212,22 @@ impl Heap {
         unsafe {
             let large = object.address().cast::<Large>().sub(1);
             let Large { index, size } = large.read();
+            assert!(!Quarantine::is_poison(index), "an object was freed twice");
             self.large.swap_remove(index);
             if let Some(&moved) = self.large.get(index) {
                 (*moved).index = index;
             }
             self.refund(size);
-            alloc::dealloc(large.cast(), layout(size));
+            match &mut self.quarantine {
+                Some(quarantine) => quarantine.admit(large.cast(), layout(size)),
+                None => alloc::dealloc(large.cast(), layout(size)),
+            }
         }
+    }
+
+    /// Panics if a checking heap finds that freed memory has been written to.
+    pub fn check(&mut self) {
+        self.quarantine.iter_mut().for_each(|quarantine| quarantine.shrink_to(0));
     }
 
     /// Gives every free cell a count of zero, and returns their total size.
@@ -299,7 +314,7 @@ impl Context {
         if !self.is_halted() {
             drop(self.check_room(size));
         }
-        if size > MAX_SMALL_SIZE as usize {
+        if size > self.heap.max_small {
             return self.heap.allocate_large(size);
         }
         let cell_size = abi::rounded_size(size as u32) as usize;
@@ -352,7 +367,7 @@ impl Context {
         old_size: usize,
         size: usize,
     ) -> Result<Object, Error> {
-        if old_size <= MAX_SMALL_SIZE as usize {
+        if old_size <= self.heap.max_small || self.heap.quarantine.is_some() {
             let grown = self.allocate(size, object.state())?;
             // SAFETY: both hold at least `old_size` bytes, and the caller gives up the old one.
             unsafe {
@@ -387,7 +402,39 @@ builtins! {
     }
 
     fn free_large(cx, object: Object) {
-        // SAFETY: generated code frees an object once, and knows that this one is large.
+        // SAFETY: generated code frees an object once, and knows that this one is not in a page.
         unsafe { cx.heap.free_large(object) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A checking heap, and an object that it has freed.
+    fn freed() -> (Heap, Object) {
+        let mut heap = Heap::new(usize::MAX, true);
+        // SAFETY: the object is fresh, and the quarantine keeps its memory for the tests to misuse.
+        unsafe {
+            let object = Object::at(heap.allocate_large(16));
+            heap.free(object, 16);
+            (heap, object)
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "freed twice")]
+    fn a_second_free_is_caught() {
+        let (mut heap, object) = freed();
+        // SAFETY: see `freed`.
+        unsafe { heap.free(object, 16) };
+    }
+
+    #[test]
+    #[should_panic(expected = "use after free")]
+    fn a_write_after_free_is_caught() {
+        let (mut heap, object) = freed();
+        object.retain();
+        heap.check();
     }
 }

@@ -28,6 +28,7 @@ pub struct Image {
     trampoline: Trampoline,
     entry: *const u8,
     largest_stack_frame: usize,
+    checks_heap: bool,
     /// Frees the machine code when dropped.
     _owner: Box<dyn Send>,
 }
@@ -66,8 +67,17 @@ impl Image {
             trampoline,
             entry,
             largest_stack_frame,
+            checks_heap: false,
             _owner: owner,
         }
+    }
+
+    /// Gives its instances a checking heap, which panics on finding memory misused.
+    ///
+    /// # Safety
+    /// The code frees objects only through the runtime.
+    pub unsafe fn check_heap(&mut self) {
+        self.checks_heap = true;
     }
 
     fn has_cleanup_code(&self) -> bool {
@@ -146,7 +156,7 @@ impl Instance {
             unsettled: 0,
             frames_allocated: 0,
             scheduler: Scheduler::new(settings.virtual_time),
-            heap: Heap::new(settings.max_memory),
+            heap: Heap::new(settings.max_memory, image.checks_heap),
             shapes: NonNull::from(image.shapes.as_slice()),
             descriptors: NonNull::from(&image.descriptors),
             plain_shapes: image.plain_shapes.as_ptr(),
@@ -187,6 +197,7 @@ impl Instance {
         let result = self.set_stack_limits().and_then(|()| self.run_entry());
         let cx = self.context();
         let flushed = cx.flush_output();
+        cx.heap.check();
         match (cx.interrupter.reason(), result) {
             (Some(halt), Err(Failure::Error(error))) => Err(Failure::Halted(halt, error.trace)),
             (Some(halt), _) => Err(Failure::Halted(halt, Vec::new())),

@@ -16,6 +16,7 @@ mod interrupt;
 mod library;
 mod list;
 mod object;
+mod quarantine;
 mod shape;
 mod tasks;
 mod text;

@@ -22,7 +22,8 @@ pub fn everywhere(module: &Module, count_frames: bool) -> Result<String, String>
     let (mut agreed, mut frames) = (None, Vec::new());
     for (level, optimize, fuse) in LEVELS {
         for lowering in LOWERINGS {
-            let options = Options { optimize, fuse, lowering, count_frames, verify: true };
+            let options =
+                Options { optimize, fuse, lowering, count_frames, verify: true, check_heap: true };
             let (output, stats) = once(module.clone(), &options)?;
             let first = agreed.get_or_insert_with(|| output.clone());
             let run = format!("{level}, with the lowering {lowering:?},");
@@ -44,7 +45,7 @@ fn once(mut module: Module, options: &Options) -> Result<(String, Stats), String
     coroj_lower::tidy(&mut module);
     coroj_lower::optimize(&mut module, &[], options);
     let module = coroj_lower::split(module, options);
-    let jit = coroj_jit::Options { optimize: options.optimize, verify: true };
+    let jit = coroj_jit::Options { optimize: options.optimize, verify: true, check_heap: true };
     // SAFETY: the module is one of this crate's own tests, each written to keep within its memory
     // and to balance its counts.
     let image = unsafe { coroj_jit::compile(&module, jit) }.map_err(|error| error.to_string())?;

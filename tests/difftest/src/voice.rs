@@ -72,7 +72,14 @@ impl Voice {
         let Voice::Compiled { level, lowering } = self else { return reference::run(program) };
         let lowering = lowering.map(|index| LOWERINGS[index]);
         let (optimize, fuse) = (level != Level::Unoptimized, level == Level::Full);
-        let options = Options { optimize, fuse, lowering, verify: true, ..Options::default() };
+        let options = Options {
+            optimize,
+            fuse,
+            lowering,
+            verify: true,
+            check_heap: true,
+            ..Options::default()
+        };
         let settings =
             Settings { virtual_time: true, max_memory: MAX_MEMORY, ..Settings::default() };
         let outcome = coroj_tests::run(&Source::new("generated.coro", program), &options, settings);
