@@ -115,11 +115,7 @@ fn run(mut module: Module, optimize: bool, system: System) -> Result<(), Box<dyn
     module.edit_bodies(|module, _, body| coroj_opt::tidy(module, body));
     if optimize {
         let roots = module.roots();
-        coroj_opt::optimize(
-            &mut module,
-            &roots,
-            coroj_opt::Options { fuse: true, verify: false, check_heap: false },
-        );
+        coroj_opt::optimize(&mut module, &roots, coroj_opt::Options { fuse: true, verify: false });
     }
     coroj_split::split(&mut module, coroj_split::Options::default());
     let options = coroj_jit::Options { optimize, verify: false, check_heap: false };
