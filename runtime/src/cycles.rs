@@ -5,7 +5,7 @@
 //! The method needs no roots and no write barrier, so running code pays nothing for it. A running
 //! frame is not scanned, which only makes what it holds look reachable.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::phase;
 use crate::context::Context;
@@ -86,7 +86,7 @@ impl Context {
     }
 
     /// The objects that nothing outside them refers to, and whether freeing them would run script
-    /// code or report an error. Counts end up unchanged.
+    /// code or report an error. Embedded frames come last. Counts end up unchanged.
     fn find_garbage(&mut self) -> (Vec<Object>, bool) {
         self.heap.mark_free_cells();
         let mut objects: Vec<Object> =
@@ -110,8 +110,6 @@ impl Context {
             self.visit_children(object, Object::retain);
         }
         let has_cleanups = objects.iter().any(|&object| self.has_cleanup(object));
-        // An embedded frame goes with the one it is in.
-        objects.retain(|&object| !self.is_embedded(object));
         (objects, has_cleanups)
     }
 
@@ -146,7 +144,34 @@ impl Context {
                 object.set_state(crate::abi::state(state.returned + 1, phase::FINISHED));
             }
         }
-        self.release_all(children.into_iter().chain(garbage))
+        // An embedded frame must go before the one that it is in.
+        self.release_all(children.into_iter().chain(garbage.into_iter().rev()))
+    }
+
+    /// The garbage that may be kept alive while `defer`s run. An embedded frame may not, nor anything
+    /// that holds one from outside: the frame that it is in counts on them going when it lets them go.
+    fn independent(&self, garbage: &[Object]) -> Vec<Object> {
+        let embedded = || garbage.iter().copied().filter(|&object| self.is_embedded(object));
+        let mut holders = FxHashMap::<Object, Vec<Object>>::default();
+        if embedded().next().is_some() {
+            for &object in garbage {
+                self.visit_children(object, |child| holders.entry(child).or_default().push(object));
+            }
+        }
+        let mut dependent = FxHashSet::default();
+        for frame in embedded() {
+            let is_outside = |holder: &&Object| {
+                let offset = frame.address().addr().wrapping_sub(holder.address().addr());
+                offset >= self.shape(holder.state()).size as usize
+            };
+            let (mut seen, mut pending) = (FxHashSet::from_iter([frame]), vec![frame]);
+            while let Some(object) = pending.pop() {
+                let outside = holders.get(&object).into_iter().flatten().filter(is_outside);
+                pending.extend(outside.filter(|&&holder| seen.insert(holder)));
+            }
+            dependent.extend(seen);
+        }
+        garbage.iter().copied().filter(|object| !dependent.contains(object)).collect()
     }
 
     fn release_all(&mut self, objects: impl IntoIterator<Item = Object>) -> Option<Error> {
@@ -165,18 +190,19 @@ impl Context {
                 matches!(cx.shape(object.state()).kind, ShapeKind::Suspended(_))
                     && object.is_resumable()
             };
-            if !has_cleanups || !garbage.iter().any(|&object| is_open_root(self, object)) {
+            let kept = if has_cleanups { self.independent(&garbage) } else { Vec::new() };
+            if !kept.iter().any(|&object| is_open_root(self, object)) {
                 error = self.free_garbage(garbage).or(error);
                 break;
             }
             // A `defer` may revive garbage or start other coroutines, so look again afterwards.
-            garbage.iter().for_each(|object| object.retain());
-            for &object in &garbage {
+            kept.iter().for_each(|object| object.retain());
+            for &object in &kept {
                 if is_open_root(self, object) {
                     error = self.close(object).map(Error::fatal).or(error);
                 }
             }
-            error = self.release_all(garbage).or(error);
+            error = self.release_all(kept).or(error);
         }
         self.collector.cleanups_due = false;
         self.finish_collection(true);
