@@ -5,13 +5,16 @@
 //! nothing at all is released meanwhile; if only rarely run code releases anything, that code takes
 //! the count itself. A retain that is followed by a release of its own argument
 //! is a move.
+//!
+//! Storing a count can close a cycle that nothing else holds, which the next allocation may collect.
+//! So such a store, with an allocation after it, is as much a hazard as a release.
 
 use std::collections::BTreeSet;
 
 use coroj_ir::analysis::{Cfg, Defs, LiveRange, Uses};
 use coroj_ir::{
-    Block, Body, Counted, FuncId, Inst, IntCmp, Module, Op, Region, Type, Value, ValueKind, Var,
-    Word,
+    Access, Block, Body, Counted, FuncId, Inst, IntCmp, Module, Op, Region, ShapeKind, Type, Value,
+    ValueKind, Var, Word,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,6 +46,7 @@ struct Counts<'a> {
     live_owner: Option<Value>,
     /// In blocks. Many owners that each last long would make the pass quadratic.
     work_left: usize,
+    has_cycles: bool,
     /// Retains and releases that are to go.
     removed: FxHashSet<Place>,
     /// The values of removed loans, which keep nothing alive any more.
@@ -50,16 +54,17 @@ struct Counts<'a> {
 }
 
 pub fn remove_counts(module: &Module, body: &mut Body) -> bool {
-    let mut changed = remove_loans(module, body, false);
+    let changed = remove_loans(module, body, false);
     if changed {
         // A parameter that no longer carries a count must not look as if it did.
         crate::tidy(module, body);
         remove_loans(module, body, false);
         body.resolve_aliases();
     }
-    changed |=
-        body.blocks.keys().fold(false, |moved, block| make_moves(module, body, block) | moved);
-    changed
+    let has_cycles = has_cycles(module);
+    body.blocks
+        .keys()
+        .fold(changed, |moved, block| make_moves(module, body, block, has_cycles) | moved)
 }
 
 /// This hides a loan from the other passes, so it comes last, after splitting.
@@ -81,6 +86,7 @@ fn remove_loans(module: &Module, body: &mut Body, takes_late: bool) -> bool {
         owner_live: LiveRange::new(body),
         live_owner: None,
         work_left: MAX_WORK_PER_BLOCK * body.blocks.len(),
+        has_cycles: has_cycles(module),
         cfg,
         removed: FxHashSet::default(),
         returned: FxHashSet::default(),
@@ -277,9 +283,17 @@ impl Counts<'_> {
     /// Where something may be released during the loan, unless that is in code that usually runs.
     fn rare_hazards(&mut self, loan: &Loan) -> Option<Vec<Place>> {
         let (body, mut hazards) = (self.body, Vec::new());
+        let mut add_hazard = |place: Place, def: Block| {
+            hazards.push(place);
+            let is_rare = body.blocks[place.0].cold && !body.blocks[def].cold;
+            (is_rare && hazards.len() <= MAX_RARE_HAZARDS).then_some(())
+        };
+        let (mut links, mut last_need, mut loops) = (Vec::new(), None, false);
         for &member in &loan.members {
             let def = self.uses.def(member);
             self.live.compute_value(&self.cfg, def, self.uses.consuming(member));
+            loops |= loan.members.len() > 1
+                || self.live.blocks().iter().any(|&block| self.cfg.is_loop_header(block));
             for &block in [def].iter().chain(self.live.blocks()) {
                 let data = &body.blocks[block];
                 let start = data
@@ -291,14 +305,20 @@ impl Counts<'_> {
                 let held = held.take_while(|(_, inst)| {
                     !self.module.consumed(body, inst).any(|value| value == member)
                 });
-                for (index, _) in held.filter(|&(index, inst)| {
-                    may_release(inst) && !self.removed.contains(&(block, index))
-                }) {
-                    if !data.cold || body.blocks[def].cold || hazards.len() == MAX_RARE_HAZARDS {
-                        return None;
+                for (index, inst) in held {
+                    if may_release(inst) && !self.removed.contains(&(block, index)) {
+                        add_hazard((block, index), def)?;
+                    } else if self.has_cycles && may_close_cycle(inst) {
+                        links.push(((block, index), def));
+                    } else if needs_reachability(inst) {
+                        last_need = last_need.max(Some((self.cfg.position(block), index)));
                     }
-                    hazards.push((block, index));
                 }
+            }
+        }
+        for ((block, index), def) in links {
+            if last_need.is_some_and(|last| loops || last > (self.cfg.position(block), index)) {
+                add_hazard((block, index), def)?;
             }
         }
         Some(hazards)
@@ -314,6 +334,21 @@ fn may_release(inst: &Inst) -> bool {
     }
 }
 
+/// Whether a store into some object of the program could close a cycle.
+fn has_cycles(module: &Module) -> bool {
+    let is_data = |kind| matches!(kind, ShapeKind::Record | ShapeKind::List { .. });
+    module.shapes.iter().any(|shape| shape.may_cycle && is_data(shape.kind))
+}
+
+fn may_close_cycle(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Store(Access { ty: Type::Ref, region: Region::Field | Region::Item, .. }))
+}
+
+/// Whether `inst` may allocate, or start a loan, which takes for granted that its object is reachable.
+fn needs_reachability(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Alloc(_) | Op::Builtin(_) | Op::Call(_) | Op::Retain(_))
+}
+
 /// Whether `func` is a coroutine that releases nothing on its way to `begin`.
 fn is_quiet_ramp(module: &Module, func: FuncId) -> bool {
     let body = &module.bodies[func];
@@ -323,11 +358,16 @@ fn is_quiet_ramp(module: &Module, func: FuncId) -> bool {
 }
 
 /// Makes a move of each retain whose argument is released before anything else can be.
-fn make_moves(module: &Module, body: &mut Body, block: Block) -> bool {
+fn make_moves(module: &Module, body: &mut Body, block: Block, has_cycles: bool) -> bool {
     let mut insts = std::mem::take(&mut body.blocks[block].insts);
     let mut retained = FxHashMap::<Value, usize>::default();
-    let mut removed = Vec::new();
+    let (mut removed, mut last_link) = (Vec::new(), None);
     for (index, inst) in insts.iter().enumerate() {
+        if has_cycles && may_close_cycle(inst) {
+            last_link = Some(index);
+        } else if let Some(link) = last_link.take_if(|_| needs_reachability(inst)) {
+            retained.retain(|_, &mut retain| retain > link);
+        }
         match inst.op {
             Op::Retain(_) => _ = retained.insert(body.resolve(inst.args[0]), index),
             Op::Release(_) if let Some(retain) = retained.remove(&body.resolve(inst.args[0])) => {
