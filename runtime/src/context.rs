@@ -111,9 +111,9 @@ impl Context {
 
     /// Does what had to wait for a place where script code can run and fail. The error is fatal.
     pub fn settle(&mut self) -> Option<Error> {
-        self.unsettled = 0;
-        self.postponed
-            .take()
-            .or_else(|| if self.collector.cleanups_due { self.collect_cycles() } else { None })
+        let must_wait = self.is_building_text();
+        self.unsettled = u64::from(self.collector.cleanups_due && must_wait);
+        let collects = self.collector.cleanups_due && !must_wait;
+        self.postponed.take().or_else(|| if collects { self.collect_cycles() } else { None })
     }
 }

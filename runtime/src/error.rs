@@ -193,6 +193,7 @@ builtins! {
         if error.is_fatal() || cx.is_halted() {
             return Err(error);
         }
+        cx.abandon_draft();
         cx.new_text(&error.0.error.message)
     }
 

@@ -19,6 +19,8 @@ const KEPT_CAPACITY: usize = 64 << 10;
 pub(super) struct Draft {
     text: String,
     hole: Option<Hole>,
+    /// It has been started, and not yet used.
+    is_open: bool,
 }
 
 /// The format of the part of the text from `start` on.
@@ -50,6 +52,17 @@ impl Context {
     pub(super) fn start_draft(&mut self) {
         self.library.draft.text.clear();
         self.library.draft.hole = None;
+        self.library.draft.is_open = true;
+    }
+
+    /// Script code must not run meanwhile, as it could start a text of its own.
+    pub fn is_building_text(&self) -> bool {
+        self.library.draft.is_open
+    }
+
+    /// For when an error has left the code that was building it.
+    pub fn abandon_draft(&mut self) {
+        self.library.draft.is_open = false;
     }
 
     /// Fails if the run has halted, as the text may then be incomplete.
@@ -58,6 +71,7 @@ impl Context {
         &mut self,
         consume: impl FnOnce(&mut Self, &str) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.library.draft.is_open = false;
         self.check_halt()?;
         let text = std::mem::take(&mut self.library.draft.text);
         let result = consume(self, &text);
