@@ -232,11 +232,14 @@ impl Instance {
         let result =
             error.map_or_else(|| cx.run_tasks(), |error| Err(Failure::Error(error.into_inner())));
         // Otherwise nobody can tell cycles being collected from the heap being dropped.
-        let late_error = if has_cleanup_code || cx.scheduler.errors_kept > 0 {
-            cx.collect_cycles()
-        } else {
-            None
-        };
+        let (mut collects, mut late_error) =
+            (has_cleanup_code || cx.scheduler.errors_kept > 0, None);
+        while collects {
+            late_error = cx.collect_cycles().or(late_error);
+            // A task that a `defer` has spawned may hold more cycles.
+            collects = cx.has_ready_tasks();
+            late_error = cx.abandon_tasks().or(late_error);
+        }
         result?;
         late_error.map_or(Ok(()), |error| Err(Failure::Error(error.into_inner())))
     }

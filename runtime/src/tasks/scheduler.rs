@@ -106,18 +106,28 @@ impl Context {
         let result = self.run_until_ended(top);
         let mut late_error = self.cancel_other_tasks();
         late_error = self.cancel(top).or(late_error);
-        late_error = self.cancel_other_tasks().or(late_error);
-        self.scheduler.timers.clear();
         self.scheduler.top = None;
-        while let Some(task) = self.scheduler.ready.pop() {
-            late_error = self.release(task.0).or(late_error);
-        }
+        late_error = self.abandon_tasks().or(late_error);
+        self.scheduler.timers.clear();
         late_error = self.release(top.0).or(late_error);
         // What went wrong first explains the rest.
         result?;
         late_error
             .or(self.postponed.take())
             .map_or(Ok(()), |error| Err(Failure::Error(error.into_inner())))
+    }
+
+    /// Cancels and lets go of the tasks that cleanups have spawned since the program ended.
+    pub fn abandon_tasks(&mut self) -> Option<Error> {
+        let mut error = self.cancel_other_tasks();
+        while let Some(task) = self.scheduler.ready.pop() {
+            error = self.release(task.0).or(error);
+        }
+        error
+    }
+
+    pub fn has_ready_tasks(&self) -> bool {
+        self.scheduler.ready.len() > 0
     }
 
     fn run_until_ended(&mut self, top: TaskRef) -> Result<(), Failure> {
