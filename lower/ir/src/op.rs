@@ -227,6 +227,8 @@ impl Counted {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
     Unstarted,
+    /// It has started, and could be resumed now.
+    Paused,
     Finished,
     /// Finished, with a result.
     Returned,

@@ -63,6 +63,7 @@ pub fn expand(module: &mut Module, coroutines: &Coroutines, body: &mut Body) {
 pub fn is(b: &mut Builder, wanted: Phase, handle: Value) -> Value {
     let (mask, bits) = match wanted {
         Phase::Unstarted => (phase::MASK, phase::UNSTARTED),
+        Phase::Paused => (phase::MASK & !phase::DELEGATING, phase::SUSPENDED),
         Phase::Finished => (phase::MASK, phase::FINISHED),
         Phase::Returned => (phase::MASK | abi::ENDED_BIT, phase::FINISHED),
     };

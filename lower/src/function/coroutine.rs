@@ -48,10 +48,9 @@ impl Lowerer<'_, '_> {
     fn check_needs_no_value(&mut self, generator: &Val) {
         if !matches!(self.kind(self.unit.coroutine_ty(generator.ty).takes), TyKind::Tuple(items) if items.is_empty())
         {
-            let [unstarted, finished] =
-                [Phase::Unstarted, Phase::Finished].map(|phase| self.is(phase, generator.parts[0]));
-            let either = self.b.binary(Op::Or, unstarted, finished);
-            self.require(either, abi::error::NEEDS_SEND);
+            let paused = self.is(Phase::Paused, generator.parts[0]);
+            let needs_none = self.b.cmp_const(IntCmp::Eq, paused, 0);
+            self.require(needs_none, abi::error::NEEDS_SEND);
         }
     }
 

@@ -101,6 +101,7 @@ operations! {
     "builtin" [builtin] => (Builtin(builtin)),
 
     "is.unstarted" => (Is(Phase::Unstarted)),
+    "is.paused" => (Is(Phase::Paused)),
     "is.finished" => (Is(Phase::Finished)),
     "is.returned" => (Is(Phase::Returned)),
     "result.take" [protocol] => (Result { protocol, take: true }),

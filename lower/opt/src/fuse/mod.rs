@@ -264,6 +264,13 @@ impl<'a> Fused<'a> {
         match phase {
             Phase::Returned => b.cmp_const(IntCmp::Eq, state, RETURNED),
             Phase::Finished => b.cmp_const(IntCmp::Le { signed: true }, state, RETURNED),
+            Phase::Paused => {
+                let [unstarted, finished] =
+                    [Phase::Unstarted, Phase::Finished].map(|other| self.is(b, other));
+                let (outside, held) = (b.binary(Op::Or, unstarted, finished), b.get(self.held));
+                let unavailable = b.binary(Op::Or, outside, held);
+                b.cmp_const(IntCmp::Eq, unavailable, 0)
+            }
             Phase::Unstarted => {
                 self.instances.iter().fold(b.int(Type::I8, 0), |earlier, instance| {
                     let is_this = b.cmp_const(IntCmp::Eq, state, instance.first_state);
