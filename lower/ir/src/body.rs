@@ -345,6 +345,17 @@ impl Body {
         self.blocks.values().flat_map(BlockData::all)
     }
 
+    pub fn slot_bytes(&self) -> u32 {
+        self.slots.values().map(|slot| slot.size).sum()
+    }
+
+    /// How many more bytes of slots it should be given. Slots on the native stack share nothing, and
+    /// a plain function has to recurse 10,000 deep.
+    pub fn slot_room(&self, is_coroutine: bool) -> u32 {
+        let budget: u32 = if is_coroutine { 256 << 10 } else { 16 << 10 };
+        budget.saturating_sub(self.slot_bytes())
+    }
+
     /// Instructions and terminators other than jumps: a rough measure of machine code.
     pub fn size(&self) -> usize {
         self.blocks

@@ -54,7 +54,7 @@ pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool
     }
     let (in_loops, webs) = (Cfg::new(body).in_loops(), Webs::new(module, body));
     let mut costs = SecondaryMap::<FuncId, Option<(usize, usize, bool)>>::new();
-    let mut size = body.size();
+    let (mut size, mut slot_room) = (body.size(), body.slot_room(body.begin().is_some()));
     let mut worthwhile = |&(block, callee): &(Block, FuncId)| {
         let inner = &module.bodies[callee];
         let (hot, whole, gives_handle) = *costs[callee].get_or_insert_with(|| {
@@ -69,8 +69,11 @@ pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool
             _ if in_loops[block] => IN_LOOP,
             _ => SMALL,
         };
-        let fits = hot <= limit && whole <= 3 * limit;
-        size += if fits { whole } else { 0 };
+        let fits = hot <= limit && whole <= 3 * limit && inner.slot_bytes() <= slot_room;
+        if fits {
+            size += whole;
+            slot_room -= inner.slot_bytes();
+        }
         fits
     };
     let chosen: Vec<_> = calls.into_iter().filter(&mut worthwhile).collect();

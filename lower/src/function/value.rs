@@ -11,9 +11,6 @@ use super::cleanup::{Counts, EntryId};
 use super::place::Address;
 use crate::layout::{Layout, Stored};
 
-/// A larger array is kept on the heap, as stack frames cannot grow without limit.
-const MAX_SLOT_SIZE: u32 = 64 << 10;
-
 #[derive(Clone)]
 pub struct Val {
     pub ty: Ty,
@@ -145,10 +142,13 @@ impl Lowerer<'_, '_> {
     }
 
     /// Storage for an array, with any references null. One that holds references goes in a cell,
-    /// whose shape then releases and scans them, so that a slot is only ever plain bytes.
+    /// whose shape then releases and scans them, so that a slot is only ever plain bytes. So does one
+    /// for which the function has no room.
     pub fn new_array(&mut self, ty: Ty) -> Val {
         let layout = self.layout(ty);
-        if layout.refs.is_empty() && layout.size <= MAX_SLOT_SIZE {
+        if layout.refs.is_empty()
+            && layout.size <= self.b.body.slot_room(self.function.is_coroutine)
+        {
             let slot = self.b.body.slots.push(SlotData {
                 size: layout.size,
                 align: layout.align,

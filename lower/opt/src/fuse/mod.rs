@@ -75,13 +75,15 @@ pub fn fuse_coroutines(module: &Module, callees: &Callees, func: FuncId, body: &
     }
     let webs = Webs::new(module, body);
     let mut machines = FxHashMap::<(FuncId, bool), Machine>::default();
-    let mut size = body.size();
+    let (mut size, mut slot_room) =
+        (body.size(), body.slot_room(module.decls[func].coroutine.is_some()));
     let mut chosen = candidates(module, callees, body, &webs);
     chosen.retain(|(web, coroutines, polled)| {
         let is_only_use = coroutines.iter().all(|&func| callees[func].calls <= 1);
         let limit = if is_only_use { MAX_GROWTH_IF_ONLY_USE } else { MAX_GROWTH };
         let whole: usize = coroutines.iter().map(|&func| module.bodies[func].size()).sum();
-        if whole > limit || size > MAX_GROWN_SIZE && whole > MAX_GROWTH / 10 {
+        let slots: u32 = coroutines.iter().map(|&func| module.bodies[func].slot_bytes()).sum();
+        if whole > limit || slots > slot_room || size > MAX_GROWN_SIZE && whole > MAX_GROWTH / 10 {
             return false;
         }
         let mut machine = |&func: &FuncId| {
@@ -97,7 +99,10 @@ pub fn fuse_coroutines(module: &Module, callees: &Callees, func: FuncId, body: &
             _ => 0,
         };
         let growth: usize = webs.all[*web].uses.iter().map(cost).sum();
-        size += if growth <= limit { growth } else { 0 };
+        if growth <= limit {
+            size += growth;
+            slot_room -= slots;
+        }
         growth <= limit
     });
     if chosen.is_empty() {
