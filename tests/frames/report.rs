@@ -129,10 +129,14 @@ fn the_lowering_is_the_one_chosen_or_forced() {
     let text = format!(
         "{UPTO} fn scope() yields int {{ yield 1; }}
          fn stored() yields int {{ loop {{ yield 1; }} }}
-         with x = scope() {{ print(upto(x).sum()); print([stored()]); }}"
+         fn many() yields int {{ yield 1; yield 2; yield 3; yield 4; yield 5; }}
+         with x = scope() {{ print(upto(x).sum()); print([stored()]); for n in many() {{ print(n); }} }}"
     );
     let lowerings = |options| Vec::from_iter(frames(&text, options).iter().map(|f| f.lowering));
-    assert_eq!(lowerings(unfused()), [Lowering::Switch, Lowering::Once, Lowering::Continuation]);
+    assert_eq!(
+        lowerings(unfused()),
+        [Lowering::Continuation, Lowering::Once, Lowering::Continuation, Lowering::Switch]
+    );
     let forced = Options { lowering: Some(Lowering::Switch), ..unfused() };
-    assert_eq!(lowerings(forced), [Lowering::Switch; 3]);
+    assert_eq!(lowerings(forced), [Lowering::Switch; 4]);
 }

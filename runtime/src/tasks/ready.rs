@@ -1,22 +1,34 @@
 //! The ready queue: a ring whose size is a power of two, so that a task switch wraps with a mask.
 
+use rustc_hash::FxHashMap;
+
 use super::TaskRef;
+use crate::object::Object;
 
 pub(super) struct ReadyQueue {
     ring: Box<[Option<TaskRef>]>,
     /// Both only grow, and are taken modulo the size of the ring.
     head: usize,
     tail: usize,
+    /// Where the tasks before position `indexed` are. Only removal needs it, and brings it up to date.
+    positions: FxHashMap<Object, usize>,
+    indexed: usize,
 }
 
 impl ReadyQueue {
     pub fn new() -> Self {
-        Self { ring: Box::new([None; 8]), head: 0, tail: 0 }
+        Self {
+            ring: Box::new([None; 8]),
+            head: 0,
+            tail: 0,
+            positions: FxHashMap::default(),
+            indexed: 0,
+        }
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.tail.wrapping_sub(self.head)
+        self.tail - self.head
     }
 
     pub fn capacity(&self) -> usize {
@@ -36,7 +48,7 @@ impl ReadyQueue {
             return self.grow_and_push(task);
         }
         *self.slot(self.tail) = Some(task);
-        self.tail = self.tail.wrapping_add(1);
+        self.tail += 1;
     }
 
     #[cold]
@@ -46,29 +58,38 @@ impl ReadyQueue {
         ring.rotate_left(self.head & (len - 1));
         ring.resize(2 * len, None);
         (self.ring, self.head, self.tail) = (ring.into(), 0, len);
+        self.indexed = 0;
         self.push(task);
     }
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<TaskRef> {
-        if self.head == self.tail {
-            return None;
+        while self.head != self.tail {
+            self.head += 1;
+            if let Some(task) = *self.slot(self.head - 1) {
+                return Some(task);
+            }
         }
-        let position = self.head;
-        self.head = position.wrapping_add(1);
-        *self.slot(position)
+        None
     }
 
     pub fn iter(&self) -> impl Iterator<Item = TaskRef> {
-        (0..self.len())
-            .filter_map(|offset| self.ring[self.head.wrapping_add(offset) & (self.ring.len() - 1)])
+        (0..self.len()).filter_map(|offset| self.ring[(self.head + offset) & (self.ring.len() - 1)])
     }
 
+    /// Leaves a gap in the place of a task that is in the queue.
     pub fn remove(&mut self, task: TaskRef) {
-        for _ in 0..self.len() {
-            if let Some(other) = self.pop().filter(|&other| other != task) {
-                self.push(other);
+        if self.indexed <= self.head {
+            self.positions.clear();
+        }
+        for position in self.indexed.max(self.head)..self.tail {
+            if let Some(queued) = *self.slot(position) {
+                self.positions.insert(queued.0, position);
             }
+        }
+        self.indexed = self.tail;
+        if let Some(position) = self.positions.remove(&task.0) {
+            *self.slot(position) = None;
         }
     }
 }

@@ -19,8 +19,15 @@ pub fn tidy_blocks(body: &mut Body) {
             let data = &mut body.blocks[block];
             let args = std::mem::replace(&mut data.term, next.term).args;
             data.insts.extend(next.insts);
-            data.cold |= next.cold;
             next.params.iter().zip(args).for_each(|(&param, arg)| body.replace(param, arg));
+        }
+        // Success is as likely as the attempt, even if that was once in a rare branch.
+        let data = &body.blocks[block];
+        if let (false, Some(&succeeded)) = (
+            matches!(data.term.op, Op::Jump | Op::Branch | Op::Switch | Op::Resume { .. }),
+            data.term.targets.first(),
+        ) {
+            body.blocks[succeeded].cold = data.cold;
         }
     }
     body.resolve_aliases();
@@ -78,16 +85,20 @@ fn skip_empty_blocks(body: &mut Body, order: &[Block]) {
 /// Matching arguments to parameters is quadratic.
 const MAX_SKIPPED_PARAMS: usize = 16;
 
-/// A block is cold if only cold ones lead to it, or if it leads only to cold ones.
+/// A block is cold if it can only lead to failure, or if only cold ones lead to it.
 fn spread_coldness(body: &mut Body, cfg: &Cfg) {
+    let mut doomed = vec![false; body.blocks.len()];
     for &block in cfg.order.iter().rev() {
-        let next = body.successors(block);
-        if !next.is_empty()
-            && !body.blocks[block].term.op.is_suspend()
-            && next.iter().all(|&next| body.blocks[next].cold)
-        {
-            body.blocks[block].cold = true;
-        }
+        let data = &mut body.blocks[block];
+        doomed[block.index()] = match data.term.op {
+            Op::Fail | Op::Unreachable => true,
+            op => {
+                !op.is_suspend()
+                    && !data.term.targets.is_empty()
+                    && data.term.targets.iter().all(|next| doomed[next.index()])
+            }
+        };
+        data.cold |= doomed[block.index()];
     }
     // The entry runs whatever follows it, and says nothing about that.
     body.blocks[cfg.order[0]].cold = false;
