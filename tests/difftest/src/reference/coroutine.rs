@@ -88,6 +88,10 @@ impl<'p> Coroutine<'p> {
         self.state.get() == State::Ended
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.state.get() == State::Fresh && !self.is_claimed.get()
+    }
+
     pub fn claim(&self, claimed: bool) {
         self.is_claimed.set(claimed);
     }
@@ -110,6 +114,10 @@ impl<'p> Coroutine<'p> {
     }
 
     fn check_idle(&self) -> Flow<'p, ()> {
+        // It has been spawned, and its task has yet to start it.
+        if self.state.get() == State::Fresh && self.is_claimed.get() {
+            return Err(self.machine.unspecified());
+        }
         let is_busy = matches!(self.state.get(), State::Running | State::BeingDestroyed);
         if is_busy || self.is_claimed.get() { Err(Exit::error(ALREADY_RUNNING)) } else { Ok(()) }
     }

@@ -210,7 +210,7 @@ impl<'p> Frame<'p> {
                 None => Ok(true),
             };
             if !matches!(accepted, Ok(true)) {
-                self.leave(mark, accepted)?;
+                self.leave(mark, accepted.map(Value::from))?;
                 continue;
             }
             drop(value);

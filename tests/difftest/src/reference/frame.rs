@@ -21,6 +21,7 @@ pub struct Frame<'p> {
     locals: HashMap<LocalId, Variable<'p>>,
     cleanups: Vec<Cleanup<'p>>,
     temporaries: Vec<Value<'p>>,
+    abandoned: Vec<Flow<'p>>,
 }
 
 enum Cleanup<'p> {
@@ -88,6 +89,7 @@ impl<'p> Frame<'p> {
             locals: HashMap::new(),
             cleanups: Vec::new(),
             temporaries: Vec::new(),
+            abandoned: Vec::new(),
         }
     }
 
@@ -175,7 +177,7 @@ impl<'p> Frame<'p> {
     }
 
     /// Ends everything since `mark`. An error in a `defer` takes the place of `result`.
-    pub fn leave<T>(&mut self, mark: Mark, mut result: Flow<'p, T>) -> Flow<'p, T> {
+    pub fn leave(&mut self, mark: Mark, mut result: Flow<'p>) -> Flow<'p> {
         self.release_temporaries(mark);
         while self.cleanups.len() > mark.cleanups {
             match self.cleanups.pop().expect("there are more than the mark's") {
@@ -188,7 +190,10 @@ impl<'p> Frame<'p> {
                 }
                 Cleanup::Defer(body) => {
                     if let Err(exit) = complete(self.full_expression(body)) {
-                        result = Err(exit);
+                        let abandoned = mem::replace(&mut result, Err(exit));
+                        if self.machine.takes(Liberty::AbandonedValueLingers) {
+                            self.abandoned.push(abandoned);
+                        }
                     }
                 }
             }

@@ -56,9 +56,11 @@ enum Liberty {
     ArraysLinger,
     /// That of a `with` whose generator yields twice.
     SecondItemLingers,
+    /// A block's value, when one of its `defer`s fails.
+    AbandonedValueLingers,
 }
 
-const LIBERTIES: [Liberty; 7] = [
+const LIBERTIES: [Liberty; 8] = [
     Liberty::TemporariesGoFirstToLast,
     Liberty::ArgumentsGoFirstToLast,
     Liberty::FailedCallReleasesArguments,
@@ -66,6 +68,7 @@ const LIBERTIES: [Liberty; 7] = [
     Liberty::EachItemReleasesTemporaries,
     Liberty::ArraysLinger,
     Liberty::SecondItemLingers,
+    Liberty::AbandonedValueLingers,
 ];
 
 fn what_is_certain(program: &Program) -> Behaviour {

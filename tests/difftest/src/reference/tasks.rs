@@ -50,7 +50,6 @@ pub struct Task<'p> {
     machine: Rc<Machine<'p>>,
     id: Id,
     future: RefCell<Option<Rc<Coroutine<'p>>>>,
-    has_started: Cell<bool>,
     is_cancelled: Cell<bool>,
     outcome: RefCell<Option<Result<Value<'p>, Rc<str>>>>,
     has_unawaited_error: Cell<bool>,
@@ -90,12 +89,12 @@ pub fn run_program<'p>(machine: &Rc<Machine<'p>>) {
 }
 
 fn spawn<'p>(machine: &Rc<Machine<'p>>, future: Rc<Coroutine<'p>>) -> Rc<Task<'p>> {
+    future.claim(true);
     let mut state = machine.scheduler.state.borrow_mut();
     let task = Rc::new(Task {
         machine: machine.clone(),
         id: state.new_id(),
         future: RefCell::new(Some(future)),
-        has_started: Cell::new(false),
         is_cancelled: Cell::new(false),
         outcome: RefCell::default(),
         has_unawaited_error: Cell::new(false),
@@ -202,16 +201,13 @@ impl<'p> Task<'p> {
 
     fn future(&self) -> Rc<Coroutine<'p>> {
         let future = self.future.borrow().clone().expect("the task has not ended");
-        if self.has_started.get() {
-            future.claim(false);
-        }
+        future.claim(false);
         future
     }
 
     fn run(&self) {
         let state = &self.machine.scheduler.state;
         let future = self.future();
-        self.has_started.set(true);
         state.borrow_mut().running = Some(self.id);
         let step = future.resume(None);
         state.borrow_mut().running = None;
@@ -285,6 +281,7 @@ impl<'p> Frame<'p> {
             }
             "wait_for" => return self.suspend_for(args[0].coroutine(), Step::Waiting).await,
             "poll" => return args[0].coroutine().poll().map(Value::from),
+            "spawn" if !args[0].coroutine().is_unused() => return Err(machine.unspecified()),
             "spawn" => return Ok(Value::Task(spawn(&machine, args[0].coroutine().clone()))),
             "task_done" => return Ok(args[0].task().is_done().into()),
             "task_result" => return args[0].task().result(),
