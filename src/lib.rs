@@ -18,7 +18,7 @@ mod report;
 mod source;
 
 pub use coroj_lower::{Lowering, Options, PASSES, Pass};
-pub use coroj_runtime::{Halt, Interrupter, MAX_MEMORY_LIMIT, Settings, Stats, System};
+pub use coroj_runtime::{Allocator, Halt, Interrupter, MAX_MEMORY_LIMIT, Settings, Stats, System};
 pub use passes::{IrError, run_passes};
 pub use pipeline::{Stage, check, compile, emit};
 pub use program::{Instance, Program};

@@ -21,6 +21,7 @@ pub fn run(arguments: RunArguments) -> Result<i32, Failure> {
         max_memory: arguments.max_memory.unwrap_or(defaults.max_memory),
         max_stack: STACK_SIZE,
         system: System::unrestricted(program_arguments),
+        ..defaults
     };
 
     let started = Instant::now();

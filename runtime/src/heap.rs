@@ -3,10 +3,11 @@
 //! The fast paths keep no accounts. What is free, and so what is alive, is worked out when it is
 //! needed by walking the free lists and giving each free cell a count of zero.
 
-use std::alloc::{self, Layout};
+use std::alloc::Layout;
 use std::ptr;
 
 use crate::abi::{self, MAX_SMALL_SIZE};
+use crate::backing::{Allocator, Backing, HUGE_PAGE_SIZE};
 use crate::context::Context;
 use crate::error::{Error, Halt};
 use crate::object::{Header, Object};
@@ -19,8 +20,6 @@ const CLASSES: usize = MAX_SMALL_SIZE as usize / 8 + 1;
 /// Each class starts with a small page, so that an idle instance stays small.
 const FIRST_PAGE_SIZE: usize = 1024;
 const LARGEST_ORDINARY_PAGE_SIZE: usize = 32 << 10;
-/// A class that has this much gets pages of this size, which the system can map with one entry.
-const HUGE_PAGE_SIZE: usize = 2 << 20;
 const FIRST_SWEEP_SIZE: usize = 1 << 20;
 
 #[repr(C)]
@@ -88,38 +87,15 @@ pub(crate) struct Heap {
     /// The largest object that goes in a page. A checking heap has none there.
     max_small: usize,
     quarantine: Option<Quarantine>,
+    backing: Backing,
 }
 
 fn layout(size: usize) -> Layout {
     Layout::from_size_align(size, 16).expect("sizes are checked against the memory limit")
 }
 
-fn system_allocate(layout: Layout) -> *mut u8 {
-    // SAFETY: no page or large object is empty.
-    let start = unsafe { alloc::alloc(layout) };
-    if start.is_null() {
-        alloc::handle_alloc_error(layout);
-    }
-    prefer_huge_pages(start, layout.size());
-    start
-}
-
-/// Touching fresh memory is mostly the cost of page faults, and a huge page takes one for 512.
-fn prefer_huge_pages(start: *mut u8, size: usize) {
-    // Advice for a part of a mapping would split it, and then `realloc` could not move it cheaply.
-    const SYSTEM_PAGE_SIZE: usize = 4096;
-    let before = start.addr() % SYSTEM_PAGE_SIZE;
-    if size >= HUGE_PAGE_SIZE {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the advice changes no content, and is simply refused where pages are larger.
-        unsafe {
-            libc::madvise(start.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
-        }
-    }
-}
-
 impl Heap {
-    pub fn new(limit: usize, checks: bool) -> Self {
+    pub fn new(limit: usize, allocator: Option<Allocator>, checks: bool) -> Self {
         Self {
             free: [ptr::null_mut(); CLASSES],
             class_bytes: [0; CLASSES],
@@ -131,6 +107,8 @@ impl Heap {
             next_sweep: FIRST_SWEEP_SIZE,
             max_small: if checks { 0 } else { MAX_SMALL_SIZE as usize },
             quarantine: checks.then(Quarantine::default),
+            // The quarantine frees what it is given by itself.
+            backing: Backing::new(allocator.filter(|_| !checks)),
         }
     }
 
@@ -158,6 +136,7 @@ impl Heap {
 
     fn add_page(&mut self, cell_size: usize) {
         let class_bytes = &mut self.class_bytes[cell_size / 8];
+        // A class that has grown this far is likely to fill a huge page.
         let size = match *class_bytes {
             held if held >= HUGE_PAGE_SIZE && self.bytes + 8 * HUGE_PAGE_SIZE <= self.limit => {
                 HUGE_PAGE_SIZE
@@ -165,7 +144,7 @@ impl Heap {
             held => held.clamp(FIRST_PAGE_SIZE, LARGEST_ORDINARY_PAGE_SIZE),
         };
         *class_bytes += size;
-        let page = Page { start: system_allocate(Page::layout_for(size)), cell_size, size };
+        let page = Page { start: self.backing.allocate(Page::layout_for(size)), cell_size, size };
         self.charge(size);
         for cell in page.cells().rev() {
             self.push(cell, cell_size);
@@ -183,7 +162,18 @@ impl Heap {
 
     fn allocate_large(&mut self, size: usize) -> *mut u8 {
         let size = size + size_of::<Large>();
-        let large = system_allocate(layout(size)).cast::<Large>();
+        let start = self.backing.allocate(layout(size));
+        self.adopt_large(start, size)
+    }
+
+    fn try_allocate_large(&mut self, size: usize) -> Option<*mut u8> {
+        let size = size + size_of::<Large>();
+        let start = self.backing.try_allocate(layout(size))?;
+        Some(self.adopt_large(start, size))
+    }
+
+    fn adopt_large(&mut self, start: *mut u8, size: usize) -> *mut u8 {
+        let large = start.cast::<Large>();
         self.charge(size);
         self.large.push(large);
         // SAFETY: the allocation starts with room for the prefix.
@@ -220,7 +210,7 @@ impl Heap {
             self.refund(size);
             match &mut self.quarantine {
                 Some(quarantine) => quarantine.admit(large.cast(), layout(size)),
-                None => alloc::dealloc(large.cast(), layout(size)),
+                None => self.backing.free(large.cast(), layout(size)),
             }
         }
     }
@@ -262,7 +252,7 @@ impl Heap {
                     self.refund(page.size);
                     self.class_bytes[page.cell_size / 8] -= page.size;
                     // SAFETY: the page holds no object, and no free list leads to it any more.
-                    unsafe { alloc::dealloc(page.start, page.layout()) };
+                    unsafe { self.backing.free(page.start, page.layout()) };
                     continue;
                 }
                 // SAFETY: every cell has a readable header.
@@ -282,10 +272,10 @@ impl Drop for Heap {
         // SAFETY: each was allocated with this layout, and no object outlives its heap.
         unsafe {
             for page in &self.pages {
-                alloc::dealloc(page.start, page.layout());
+                self.backing.free(page.start, page.layout());
             }
             for &large in &self.large {
-                alloc::dealloc(large.cast(), layout((*large).size));
+                self.backing.free(large.cast(), layout((*large).size));
             }
         }
     }
@@ -314,26 +304,27 @@ impl Context {
         if !self.is_halted() {
             drop(self.check_room(size));
         }
-        if size > self.heap.max_small {
-            return self.heap.allocate_large(size);
+        let address = if size > self.heap.max_small {
+            self.heap.allocate_large(size)
+        } else {
+            let cell_size = abi::rounded_size(size as u32) as usize;
+            if self.heap.free[cell_size / 8].is_null() {
+                self.heap.add_page(cell_size);
+            }
+            self.allocate_cell(size)
+        };
+        if self.heap.backing.has_been_refused() {
+            self.halt(Halt::OutOfMemory);
         }
-        let cell_size = abi::rounded_size(size as u32) as usize;
-        if self.heap.free[cell_size / 8].is_null() {
-            self.heap.add_page(cell_size);
-        }
-        self.allocate_cell(size)
+        address
     }
 
     /// A new object with a count of one; only its header is initialised. See
     /// [`Self::allocate_cell`] for why it cannot fail.
     #[inline(always)]
     pub fn allocate_fixed(&mut self, size: usize, state: u32) -> Object {
-        let address = self.allocate_cell(size);
         // SAFETY: the cell is fresh, and large enough for a header.
-        unsafe {
-            address.cast::<Header>().write(Header { count: 1, state });
-            Object::at(address)
-        }
+        unsafe { Object::new(self.allocate_cell(size), state) }
     }
 
     /// Fails, halting the run, unless the memory limit leaves room for `size` more bytes.
@@ -351,10 +342,15 @@ impl Context {
     /// Like [`Self::allocate_fixed`], for a size that depends on data.
     #[inline(always)]
     pub fn allocate(&mut self, size: usize, state: u32) -> Result<Object, Error> {
-        if size > MAX_SMALL_SIZE as usize {
-            self.check_room(size)?;
+        if size <= MAX_SMALL_SIZE as usize {
+            return Ok(self.allocate_fixed(size, state));
         }
-        Ok(self.allocate_fixed(size, state))
+        self.collect_if_due();
+        self.check_room(size)?;
+        let address =
+            self.heap.try_allocate_large(size).ok_or_else(|| self.halt(Halt::OutOfMemory))?;
+        // SAFETY: the memory is fresh, and large enough for a header.
+        Ok(unsafe { Object::new(address, state) })
     }
 
     /// Moves `object` to a larger allocation.
@@ -382,11 +378,8 @@ impl Context {
         unsafe {
             let old = object.address().cast::<Large>().sub(1);
             let old_size = (*old).size;
-            let large = alloc::realloc(old.cast(), layout(old_size), size).cast::<Large>();
-            if large.is_null() {
-                return Err(self.halt(Halt::OutOfMemory));
-            }
-            prefer_huge_pages(large.cast(), size);
+            let grown = self.heap.backing.grow(old.cast(), layout(old_size), size);
+            let large = grown.ok_or_else(|| self.halt(Halt::OutOfMemory))?.cast::<Large>();
             (*large).size = size;
             self.heap.large[(*large).index] = large;
             self.heap.charge(size - old_size);
@@ -413,7 +406,7 @@ mod tests {
 
     /// A checking heap, and an object that it has freed.
     fn freed() -> (Heap, Object) {
-        let mut heap = Heap::new(usize::MAX, true);
+        let mut heap = Heap::new(usize::MAX, None, true);
         // SAFETY: the object is fresh, and the quarantine keeps its memory for the tests to misuse.
         unsafe {
             let object = Object::at(heap.allocate_large(16));

@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use crate::backing::Allocator;
 use crate::context::{Context, Trampoline};
 use crate::cycles::Collector;
 use crate::error::{Error, Failure};
@@ -95,6 +96,8 @@ pub struct Settings {
     pub max_memory: usize,
     /// In bytes. Less is used if the calling thread has less.
     pub max_stack: usize,
+    /// What the heap's memory comes from, in place of the process's allocator.
+    pub allocator: Option<Allocator>,
     pub system: System,
 }
 
@@ -104,6 +107,7 @@ impl Default for Settings {
             virtual_time: false,
             max_memory: 2 << 30,
             max_stack: 64 << 20,
+            allocator: None,
             system: System::default(),
         }
     }
@@ -156,7 +160,7 @@ impl Instance {
             unsettled: 0,
             frames_allocated: 0,
             scheduler: Scheduler::new(settings.virtual_time),
-            heap: Heap::new(settings.max_memory, image.checks_heap),
+            heap: Heap::new(settings.max_memory, settings.allocator, image.checks_heap),
             shapes: NonNull::from(image.shapes.as_slice()),
             descriptors: NonNull::from(&image.descriptors),
             plain_shapes: image.plain_shapes.as_ptr(),

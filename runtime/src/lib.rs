@@ -4,6 +4,7 @@
 //! describes itself with an [`Image`], and the layouts that both sides rely on are in [`abi`].
 
 pub mod abi;
+mod backing;
 #[macro_use]
 mod builtin;
 mod context;
@@ -22,6 +23,7 @@ mod tasks;
 mod text;
 mod work;
 
+pub use backing::Allocator;
 pub use builtin::{Builtin, Word};
 pub use error::{Failure, Halt, RunError, TraceLine};
 pub use heap::MAX_MEMORY_LIMIT;

@@ -27,6 +27,19 @@ impl Object {
         Self(unsafe { NonNull::new_unchecked(address.cast()) })
     }
 
+    /// An object with a count of one, of which only the header is initialised.
+    ///
+    /// # Safety
+    /// `address` is that of fresh heap memory, with room for the shape that `state` names.
+    #[inline(always)]
+    pub unsafe fn new(address: *mut u8, state: u32) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            address.cast::<Header>().write(Header { count: 1, state });
+            Self::at(address)
+        }
+    }
+
     pub fn address(self) -> *mut u8 {
         self.0.as_ptr().cast()
     }

@@ -63,7 +63,8 @@ pub fn inline_calls(module: &Module, callees: &Callees, body: &mut Body) -> bool
         });
         let is_handle = |&arg: &Value| webs.is_new_handle(module, body, arg);
         let limit = match &body.blocks[block] {
-            data if data.cold => return false,
+            // In a `defer` too, so that closing a coroutine there is not a call that it escapes to.
+            data if data.cold => TINY,
             _ if size > MAX_GROWN_SIZE => TINY,
             data if gives_handle || data.term.args.iter().any(is_handle) => ENABLING,
             _ if in_loops[block] => IN_LOOP,
