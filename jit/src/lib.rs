@@ -4,6 +4,7 @@
 //! results in registers. The context pointer is pinned in a register of its own. A function that can
 //! fail returns its error word before its results.
 
+mod arithmetic;
 mod data;
 mod memory;
 mod target;
