@@ -129,7 +129,7 @@ impl RunError {
     fn write(&self, out: &mut String, color: bool) -> fmt::Result {
         let (message, trace) = match &self.failure {
             Failure::Error(error) => (error.message.clone(), &error.trace),
-            Failure::Halted(halt, trace) => (halt_message(*halt), trace),
+            Failure::Halted(halt, trace) => (halt.to_string(), trace),
             Failure::Deadlock(tasks) => {
                 *out += &self.map.headline(
                     "deadlock: every task is waiting, and none can be woken",
@@ -152,18 +152,6 @@ impl RunError {
         *out += &self.map.headline(&message, trace, color);
         self.map.write_trace(out, trace)
     }
-}
-
-fn halt_message(halt: Halt) -> String {
-    match halt {
-        Halt::Exit(code) => return format!("the program exited with status {code}"),
-        Halt::Timeout => "the time limit was exceeded",
-        Halt::Interrupted => "the program was interrupted",
-        Halt::OutOfMemory => "the memory limit was exceeded",
-        Halt::StackOverflow => "stack overflow",
-        Halt::OutputClosed => "the program's output was closed",
-    }
-    .into()
 }
 
 macro_rules! display_by_rendering {

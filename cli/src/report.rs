@@ -6,8 +6,10 @@ use std::io::{self, IsTerminal, Write};
 
 use coroj::{CompileError, Halt, RunError};
 
-pub const RUN_ERROR: i32 = 1;
+const RUN_ERROR: i32 = 1;
 const COMPILE_OR_USAGE_ERROR: i32 = 2;
+/// What a shell reports for a command that SIGINT ended.
+const INTERRUPTED: i32 = 130;
 
 pub enum Failure {
     Usage(String),
@@ -30,15 +32,24 @@ impl Failure {
             Self::Compile(error) => line(error.render(wants_color()).trim_end()),
             Self::Output(cause) => error(format!("cannot write the output: {cause}")),
             Self::Run(error) => match error.halt() {
-                Some(Halt::Exit(status)) => return status,
-                Some(Halt::OutputClosed) => return 0,
+                Some(Halt::Exit(_) | Halt::OutputClosed) => {}
                 _ => line(error.render(wants_color()).trim_end()),
             },
         }
         match self {
             Self::Usage(_) | Self::Compile(_) => COMPILE_OR_USAGE_ERROR,
-            Self::Run(_) | Self::Output(_) => RUN_ERROR,
+            Self::Run(error) => error.halt().map_or(RUN_ERROR, status_after),
+            Self::Output(_) => RUN_ERROR,
         }
+    }
+}
+
+pub fn status_after(halt: Halt) -> i32 {
+    match halt {
+        Halt::Exit(status) => status,
+        Halt::OutputClosed => 0,
+        Halt::Interrupted => INTERRUPTED,
+        Halt::Timeout | Halt::OutOfMemory | Halt::StackOverflow => RUN_ERROR,
     }
 }
 

@@ -30,7 +30,7 @@ pub fn run(arguments: RunArguments) -> Result<i32, Failure> {
     let compile_time = started.elapsed();
     let mut instance = ManuallyDrop::new(program.instantiate(settings));
 
-    let watchdog = arguments.timeout.map(|limit| Watchdog::start(limit, instance.interrupter()));
+    let watchdog = Watchdog::start(arguments.timeout, instance.interrupter());
     let result = instance.run();
     drop(watchdog);
     let run_time = started.elapsed() - compile_time;

@@ -30,6 +30,19 @@ pub enum Halt {
     OutputClosed,
 }
 
+impl std::fmt::Display for Halt {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Exit(code) => return write!(f, "the program exited with status {code}"),
+            Self::Timeout => "the time limit was exceeded",
+            Self::Interrupted => "the program was interrupted",
+            Self::OutOfMemory => "the memory limit was exceeded",
+            Self::StackOverflow => "stack overflow",
+            Self::OutputClosed => "the program's output was closed",
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunError {
     pub message: String,

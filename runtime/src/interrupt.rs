@@ -38,6 +38,7 @@ struct Request {
     /// `None` once the instance has gone.
     limits: Option<NonNull<StackLimits>>,
     reason: Option<Halt>,
+    is_blocked: bool,
 }
 
 // SAFETY: the limits are atomic, and the instance clears the pointer, under the lock, before it
@@ -55,7 +56,8 @@ impl Request {
 
 impl Interrupter {
     pub(crate) fn new(limits: NonNull<StackLimits>) -> Self {
-        Self(Arc::new((Mutex::new(Request { limits: Some(limits), reason: None }), Condvar::new())))
+        let request = Request { limits: Some(limits), reason: None, is_blocked: false };
+        Self(Arc::new((Mutex::new(request), Condvar::new())))
     }
 
     fn request(&self) -> MutexGuard<'_, Request> {
@@ -68,6 +70,20 @@ impl Interrupter {
         request.reason.get_or_insert(reason);
         request.set_limits(HALTED, HALTED);
         self.0.1.notify_all();
+    }
+
+    /// Whether the run is waiting for input or for a pipe, where it cannot notice a halt. If so, all
+    /// that it has printed has been flushed.
+    pub fn is_blocked(&self) -> bool {
+        self.request().is_blocked
+    }
+
+    /// Makes a call that may never return. The output must have been flushed.
+    pub(crate) fn blocking<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.request().is_blocked = true;
+        let result = call();
+        self.request().is_blocked = false;
+        result
     }
 
     pub(crate) fn reason(&self) -> Option<Halt> {

@@ -2,6 +2,8 @@
 
 mod files;
 mod frames;
+#[cfg(unix)]
+mod interrupt;
 mod limits;
 mod opt;
 mod streams;
@@ -25,9 +27,13 @@ fn coroj(arguments: &[&str]) -> Command {
 
 /// A `coroj` to talk to while it runs.
 fn start(arguments: &[&str]) -> process::Child {
+    piped(arguments).spawn().unwrap()
+}
+
+fn piped(arguments: &[&str]) -> process::Command {
     let mut command = process::Command::new(COROJ);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.spawn().unwrap()
+    command
 }
 
 /// A temporary folder to run in.

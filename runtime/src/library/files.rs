@@ -12,6 +12,7 @@ use super::system::not_granted;
 use crate::builtin::Owned;
 use crate::context::Context;
 use crate::error::Error;
+use crate::interrupt::Interrupter;
 
 /// How much is read between two checks of the limits.
 pub(super) const BLOCK_SIZE: usize = 64 << 10;
@@ -42,7 +43,8 @@ impl Context {
     pub(super) fn open_file(&mut self, path: &str) -> Result<(String, File), Error> {
         self.prepare_for_file()?;
         let name = format!("`{path}`");
-        let file = File::open(path).map_err(|error| read_error(&name, error))?;
+        let file = self.interrupter.blocking(|| File::open(path));
+        let file = file.map_err(|error| read_error(&name, error))?;
         // Opening a folder succeeds, and only reading it fails.
         if file.metadata().is_ok_and(|metadata| metadata.is_dir()) {
             return Err(read_error(&name, io::ErrorKind::IsADirectory));
@@ -52,12 +54,12 @@ impl Context {
 }
 
 /// Gives the file at `path` new contents, or fails and leaves it as it was.
-fn save(path: &Path, contents: &[u8]) -> io::Result<()> {
+fn save(path: &Path, contents: &[u8], interrupter: &Interrupter) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file())
         || SPECIAL_FOLDERS.iter().any(|folder| path.starts_with(folder))
     {
-        return fs::write(path, contents);
+        return interrupter.blocking(|| fs::write(path, contents));
     }
     // Opening it follows links, and refuses a read-only file that a rename would replace.
     let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
@@ -106,7 +108,8 @@ builtins! {
         let mut bytes = Vec::new();
         // The size is not asked for, since a pipe or a device has none.
         loop {
-            let read = (&file).take(BLOCK_SIZE as u64).read_to_end(&mut bytes);
+            let mut block = (&file).take(BLOCK_SIZE as u64);
+            let read = cx.interrupter.blocking(|| block.read_to_end(&mut bytes));
             if read.map_err(|error| read_error(&name, error))? < BLOCK_SIZE {
                 break;
             }
@@ -125,7 +128,7 @@ builtins! {
         match path {
             "/dev/stdout" => cx.write_to(Stream::Output, text),
             "/dev/stderr" => cx.write_to(Stream::Errors, text),
-            _ => save(path.as_ref(), text.as_bytes())
+            _ => save(path.as_ref(), text.as_bytes(), &cx.interrupter)
                 .map_err(|error| Error::new(format!("cannot write `{path}`: {error}"))),
         }
     }

@@ -115,8 +115,8 @@ builtins! {
             let len = input.line.len();
             cx.check_room(len)?;
             cx.prepare_to_wait()?;
-            input = cx.input(number)?;
-            if !input.refill()? {
+            input = cx.library.inputs.get(number)?;
+            if !cx.interrupter.blocking(|| input.refill())? {
                 break;
             }
         }
