@@ -30,7 +30,9 @@ impl Watchdog {
                 Ok(Event::Finished) | Err(RecvTimeoutError::Disconnected) => return,
             };
             interrupter.halt(halt);
-            while let Ok(Event::CtrlC) | Err(RecvTimeoutError::Timeout) = events.recv_timeout(PATIENCE) {
+            while let Ok(Event::CtrlC) | Err(RecvTimeoutError::Timeout) =
+                events.recv_timeout(PATIENCE)
+            {
                 // Any other program will stop by itself, and may still have output to flush.
                 if interrupter.is_blocked() {
                     report::error(halt);

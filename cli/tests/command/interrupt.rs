@@ -50,7 +50,10 @@ fn ctrl_c_keeps_output_that_has_not_been_read_yet() {
     child.stdout.as_mut().unwrap().read_exact(&mut [0; "1\nx".len()]).unwrap();
     press_ctrl_c(&child);
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stdout.len()), (Some(130), MORE_THAN_A_PIPE_HOLDS - 1));
+    assert_eq!(
+        (output.status.code(), output.stdout.len()),
+        (Some(130), MORE_THAN_A_PIPE_HOLDS - 1)
+    );
 }
 
 #[test]

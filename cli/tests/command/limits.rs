@@ -79,3 +79,37 @@ fn virtual_time_skips_a_year() {
     let code = "await sleep(31_536_000_000); print(now_ms());";
     coroj(&["run", "--virtual-time", "-e", code]).assert().success().stdout("31536000000\n");
 }
+
+fn peak_bytes(code: &str) -> u64 {
+    stats(&[], code, 0)["peak_bytes"].as_u64().unwrap()
+}
+
+#[test]
+fn garbage_cycles_do_not_pile_up() {
+    let rounds = if cfg!(debug_assertions) { 1_000_000 } else { 10_000_000 };
+    let declarations = "
+        struct Node { mut next: Option<Node> }
+        struct Button { mut on_press: Option<fn() -> bool> }
+        struct Actor { mut brain: Option<Gen<int>>, mut steps: int }
+        fn patrol(actor: Actor) yields int {
+            defer { actor.steps = 0; }
+            loop { actor.steps += 1; yield actor.steps; }
+        }";
+    for cycle in [
+        "let node = Node { next: None }; node.next = Some(Node { next: Some(node) });",
+        "let button = Button { on_press: None }; button.on_press = Some(|| button.on_press.is_some());",
+        "let actor = Actor { brain: None, steps: 0 }; actor.brain = Some(patrol(actor)); actor.brain.unwrap().next();",
+    ] {
+        let peak = peak_bytes(&format!("{declarations} for _ in 0..{rounds} {{ {cycle} }}"));
+        assert!(peak < 8 << 20, "{peak} bytes for {cycle}");
+    }
+}
+
+#[test]
+fn memory_freed_in_one_phase_serves_other_sizes_in_the_next() {
+    let phase =
+        |size: usize| format!("print([\"x\".repeat({size}); {}].len());", (16 << 20) / size);
+    let phases = [100, 300, 900, 5000, 100_000, 200].map(phase);
+    let (first, all) = (peak_bytes(&phases[0]), peak_bytes(&phases.concat()));
+    assert!(first > 16 << 20 && all < first + first / 4, "{first} bytes, then {all}");
+}

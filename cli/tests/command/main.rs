@@ -6,6 +6,7 @@ mod frames;
 mod interrupt;
 mod limits;
 mod opt;
+mod runaways;
 mod streams;
 mod usage;
 

@@ -11,8 +11,8 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::text::Text;
 
-/// A repeated string is copied in blocks of about this size.
-const REPEAT_BLOCK: usize = 4096;
+/// A long string is made in blocks of about this size, between which a halt is noticed.
+const BLOCK: usize = 4096;
 
 /// What follows `start`; nothing, unless that is a character boundary.
 fn rest(text: &str, start: u64) -> &str {
@@ -41,10 +41,36 @@ impl Context {
     }
 
     fn with_case(&mut self, text: &str, convert: fn(&str) -> String) -> Result<Owned, Error> {
-        self.check_halt()?;
-        // The conversion is outside the heap. It is at most three times as long, and rarely longer.
-        self.check_room(text.len())?;
-        self.new_text(&convert(text))
+        if text.len() <= BLOCK {
+            return self.new_text(&convert(text));
+        }
+        // Only a capital sigma's conversion depends on the rest of its word.
+        let keep_words = text.contains('Σ');
+        let mut left = text;
+        self.start_draft();
+        while !left.is_empty() {
+            let mut end = left.ceil_char_boundary(BLOCK);
+            if keep_words {
+                end = left[end..].find(char::is_whitespace).map_or(left.len(), |gap| end + gap);
+            }
+            self.check_halt()?;
+            // The conversion is outside the heap. It is at most three times as long, and rarely longer.
+            self.check_room(end)?;
+            self.append(&convert(&left[..end]));
+            left = &left[end..];
+        }
+        self.use_draft(Context::new_text)
+    }
+
+    /// `block` over and over, cut to `len` bytes.
+    fn cycle_text(&mut self, block: &str, len: usize) -> Result<Owned, Error> {
+        let limits = self.limits;
+        // SAFETY: the limits share this context's allocation, and are only used through `&`.
+        let is_running = |_: &&str| !unsafe { limits.as_ref() }.is_halted();
+        let blocks = iter::repeat_n(block, len / block.len()).take_while(is_running);
+        let text = self.join_text(len, blocks.chain([&block[..len % block.len()]]))?;
+        self.check_halt().inspect_err(|_| self.release_inert(text.0))?;
+        Ok(text)
     }
 }
 
@@ -136,11 +162,10 @@ builtins! {
         let times = usize::try_from(times)
             .map_err(|_| Error::new(format!("cannot repeat a string {times} times")))?;
         let len = text.len().saturating_mul(times);
-        if len == 0 || text.len() >= REPEAT_BLOCK {
-            return cx.join_text(len, iter::repeat_n(text, times.min(len)));
+        match text.len() {
+            _ if len == 0 => cx.new_text(""),
+            BLOCK.. => cx.cycle_text(text, len),
+            short => cx.cycle_text(&text.repeat(times.min(BLOCK / short)), len),
         }
-        let block = text.repeat(times.min(REPEAT_BLOCK / text.len()));
-        let blocks = iter::repeat_n(block.as_str(), len / block.len());
-        cx.join_text(len, blocks.chain([&block[..len % block.len()]]))
     }
 }
