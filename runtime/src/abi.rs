@@ -64,7 +64,8 @@ pub const DELEGATING_HEADER_SIZE: u32 = CHILD as u32 + 8;
 /// A coroutine's sent values, and its yielded values, each fit in registers. That lets a chain
 /// mix frames whose signatures are prefixes of one another.
 pub const MAX_SENT_WORDS: usize = 4;
-pub const MAX_YIELDED_WORDS: usize = 6;
+/// On aarch64 the `tail` convention returns six words in registers, and one is the status.
+pub const MAX_YIELDED_WORDS: usize = 5;
 
 /// The first result of a resume. Anything from [`error::FIRST`] up is an error.
 pub mod status {
