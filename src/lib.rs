@@ -17,10 +17,11 @@ mod program;
 mod report;
 mod source;
 
+pub use coroj_jit::CROSS_TARGETS;
 pub use coroj_lower::{Lowering, Options, PASSES, Pass};
 pub use coroj_runtime::{Allocator, Halt, Interrupter, MAX_MEMORY_LIMIT, Settings, Stats, System};
 pub use passes::{IrError, run_passes};
-pub use pipeline::{Stage, check, compile, emit};
+pub use pipeline::{Stage, check, compile, emit, emit_for};
 pub use program::{Instance, Program};
 pub use report::{CompileError, RunError};
 pub use source::Source;

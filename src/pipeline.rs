@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use coroj_jit::Listing;
+use coroj_jit::{Listing, Machine};
 use coroj_lang::{FileId, Sources, tree};
 use coroj_lower::{Lowered, Options};
 
@@ -44,6 +44,26 @@ pub fn check(source: &Source) -> Result<(), CompileError> {
 
 /// One stage of compilation, as text.
 pub fn emit(source: &Source, stage: Stage, options: &Options) -> Result<String, CompileError> {
+    emit_stage(source, stage, options, &Machine::default())
+}
+
+/// Like [`emit`], for one of [`CROSS_TARGETS`](crate::CROSS_TARGETS). It fails without the `cross`
+/// feature.
+pub fn emit_for(
+    target: &str,
+    source: &Source,
+    stage: Stage,
+    options: &Options,
+) -> Result<String, CompileError> {
+    emit_stage(source, stage, options, &Machine::named(target)?)
+}
+
+fn emit_stage(
+    source: &Source,
+    stage: Stage,
+    options: &Options,
+    machine: &Machine,
+) -> Result<String, CompileError> {
     if stage == Stage::Ast {
         let (sources, main) = open(source);
         return coroj_lang::dump_ast(&sources, main)
@@ -62,7 +82,7 @@ pub fn emit(source: &Source, stage: Stage, options: &Options) -> Result<String, 
         Stage::Asm => Listing::Assembly,
         _ => return Ok(module.to_string()),
     };
-    Ok(coroj_jit::listing(&module, jit_options(options), listing)?)
+    Ok(coroj_jit::listing(&module, machine, jit_options(options), listing)?)
 }
 
 fn jit_options(options: &Options) -> coroj_jit::Options {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use coroj::{Lowering, MAX_MEMORY_LIMIT, Options, Source, Stage};
+use coroj::{CROSS_TARGETS, Lowering, MAX_MEMORY_LIMIT, Options, Source, Stage};
 
 use crate::frames::FramesArguments;
 use crate::opt::OptArguments;
@@ -67,6 +67,9 @@ pub struct EmitArguments {
     /// What to print
     #[arg(long)]
     pub stage: StageName,
+    /// Compile for another machine, in a coroj built with the `cross` feature
+    #[arg(long, value_name = "TRIPLE", value_parser = CROSS_TARGETS)]
+    pub target: Option<String>,
     #[command(flatten)]
     pub compiler: CompilerArguments,
     #[command(flatten)]

@@ -48,7 +48,11 @@ fn execute(command: Command) -> Result<i32, Failure> {
 
 fn emit(arguments: EmitArguments) -> Result<(), Failure> {
     let source = arguments.program.read()?;
-    print(&coroj::emit(&source, arguments.stage.into(), &arguments.compiler.options())?)
+    let (stage, options) = (arguments.stage.into(), arguments.compiler.options());
+    print(&match arguments.target {
+        Some(target) => coroj::emit_for(&target, &source, stage, &options)?,
+        None => coroj::emit(&source, stage, &options)?,
+    })
 }
 
 fn print(text: &str) -> Result<(), Failure> {

@@ -26,6 +26,7 @@ use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleReloc, default_libcall_names};
 
 use data::Data;
+pub use target::{CROSS_TARGETS, Machine};
 use target::{FUNCTION_ALIGNMENT, Target};
 
 const MAX_OPTIMIZED_BLOCKS: usize = 6000;
@@ -62,6 +63,7 @@ impl Error {
 /// What every function of one module is compiled against.
 struct Unit<'a> {
     module: &'a SplitModule,
+    machine: &'a Machine,
     target: Target,
     options: Options,
     data: Data,
@@ -81,13 +83,26 @@ struct Scratch {
 }
 
 impl<'a> Unit<'a> {
-    fn new(module: &'a SplitModule, options: Options) -> Result<Self, Error> {
-        Ok(Self { module, options, target: Target::host(options)?, data: Data::lay_out(module)? })
+    fn new(module: &'a SplitModule, machine: &'a Machine, options: Options) -> Result<Self, Error> {
+        let target = Target::new(machine, options)?;
+        Ok(Self { module, machine, options, target, data: Data::lay_out(module)? })
     }
 
     /// The stubs are numbered after the module's own functions.
     fn rare_call_id(&self) -> usize {
         self.module.decls.len()
+    }
+
+    fn trampoline_id(&self) -> usize {
+        self.rare_call_id() + 1
+    }
+
+    /// The number, name and body of each.
+    fn stubs(&self, scratch: &mut FunctionBuilderContext) -> [(usize, &'static str, Function); 2] {
+        [
+            (self.trampoline_id(), "<trampoline>", self.target.trampoline(scratch)),
+            (self.rare_call_id(), "<rare call>", self.target.rare_call(scratch)),
+        ]
     }
 
     fn generate<'s>(
@@ -103,7 +118,7 @@ impl<'a> Unit<'a> {
         // Cranelift's optimiser shares equal constants, whose lives then span the whole function.
         let is_huge = context.func.dfg.num_blocks() > MAX_OPTIMIZED_BLOCKS;
         let plain = is_huge
-            .then(|| Target::host(Options { optimize: false, ..self.options }))
+            .then(|| Target::new(self.machine, Options { optimize: false, ..self.options }))
             .transpose()?;
         let result = context
             .compile(&*plain.as_ref().unwrap_or(&self.target).isa, &mut ControlPlane::default());
@@ -195,15 +210,13 @@ impl Drop for CodeOwner {
 /// The IR can read and write any memory, so the caller vouches that this module is right: that its
 /// accesses are in bounds, its counts balanced and its shapes true.
 pub unsafe fn compile(module: &SplitModule, options: Options) -> Result<Image, Error> {
-    let unit = Unit::new(module, options)?;
+    let host = Machine::default();
+    let unit = Unit::new(module, &host, options)?;
     let entry = module.entry.ok_or_else(|| Error::from("the module has no entry"))?;
     let mut compiled = unit.compile_all(module.defined().collect())?;
-    let (trampoline, rare_call) = (unit.rare_call_id() + 1, unit.rare_call_id());
+    let trampoline = unit.trampoline_id();
     let mut scratch = Scratch::default();
-    for (id, stub) in [
-        (trampoline, unit.target.trampoline(&mut scratch.builder)),
-        (rare_call, unit.target.rare_call(&mut scratch.builder)),
-    ] {
+    for (id, _, stub) in unit.stubs(&mut scratch.builder) {
         compiled.push((id, unit.compile(&mut scratch, id, stub)?));
     }
 
@@ -264,11 +277,20 @@ pub enum Listing {
     Assembly,
 }
 
-pub fn listing(module: &SplitModule, options: Options, kind: Listing) -> Result<String, Error> {
-    let unit = Unit::new(module, options)?;
+pub fn listing(
+    module: &SplitModule,
+    machine: &Machine,
+    options: Options,
+    kind: Listing,
+) -> Result<String, Error> {
+    let unit = Unit::new(module, machine, options)?;
+    let mut builder = FunctionBuilderContext::new();
+    let stubs = unit.stubs(&mut builder);
+    let functions = module.defined().map(|func| {
+        (func.index(), &*module.decls[func].name, translate::function(&unit, &mut builder, func))
+    });
     let (mut text, mut scratch) = (String::new(), Scratch::default());
-    for func in module.defined() {
-        let function = translate::function(&unit, &mut scratch.builder, func);
+    for (id, name, function) in functions.chain(stubs) {
         let code = match kind {
             Listing::Clif => function.to_string(),
             Listing::Assembly => compiled_code(unit.generate(&mut scratch, function, true)?)
@@ -276,8 +298,7 @@ pub fn listing(module: &SplitModule, options: Options, kind: Listing) -> Result<
                 .clone()
                 .unwrap_or_default(),
         };
-        writeln!(text, "; {} (u0:{})\n{code}", module.decls[func].name, func.index())
-            .map_err(Error::from)?;
+        writeln!(text, "; {name} (u0:{id})\n{code}").map_err(Error::from)?;
     }
     Ok(text)
 }

@@ -4,14 +4,45 @@ use coroj_ir::{Builtin, Signature, Type, Word, abi};
 use cranelift_codegen::ir::{
     self, AbiParam, Function, InstBuilder, MemFlagsData, UserFuncName, types,
 };
-use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use target_lexicon::{Endianness, PointerWidth};
+use target_lexicon::{Endianness, OperatingSystem, PointerWidth, Triple};
 
 use crate::{Error, Options};
 
 pub const FUNCTION_ALIGNMENT: usize = 32;
+
+/// The machines that code can be listed for from any other, with the `cross` feature.
+pub const CROSS_TARGETS: [&str; 3] =
+    ["aarch64-unknown-linux-gnu", "aarch64-apple-darwin", "x86_64-pc-windows-msvc"];
+
+/// What to make code for. The default is this machine, with every extension that it has.
+#[derive(Clone, Debug, Default)]
+pub struct Machine(Option<Triple>);
+
+impl Machine {
+    /// One of [`CROSS_TARGETS`].
+    pub fn named(triple: &str) -> Result<Self, Error> {
+        if !CROSS_TARGETS.contains(&triple) {
+            let known = CROSS_TARGETS.join(", ");
+            return Err(Error(format!("`{triple}` is not a known target; those are {known}")));
+        }
+        if !cfg!(feature = "cross") {
+            return Err(Error::from(
+                "choosing a target needs a coroj built with `--features cross`",
+            ));
+        }
+        Ok(Self(Some(triple.parse().map_err(Error::from)?)))
+    }
+
+    fn isa_builder(&self) -> Result<isa::Builder, Error> {
+        match &self.0 {
+            Some(triple) => isa::lookup(triple.clone()).map_err(Error::from),
+            None => cranelift_native::builder().map_err(Error::from),
+        }
+    }
+}
 
 pub struct Target {
     pub isa: OwnedTargetIsa,
@@ -47,7 +78,9 @@ pub fn script_signature(script: &Signature) -> ir::Signature {
 }
 
 impl Target {
-    pub fn host(options: Options) -> Result<Self, Error> {
+    pub fn new(machine: &Machine, options: Options) -> Result<Self, Error> {
+        let builder = machine.isa_builder()?;
+        let is_windows = builder.triple().operating_system == OperatingSystem::Windows;
         let mut flags = settings::builder();
         for (name, value) in [
             ("opt_level", if options.optimize { "speed" } else { "none" }),
@@ -56,16 +89,16 @@ impl Target {
             ("enable_multi_ret_implicit_sret", "true"),
             // Tail calls need them.
             ("preserve_frame_pointers", "true"),
+            // Windows commits a stack one page at a time, so a large frame must touch each in turn.
+            ("enable_probestack", if is_windows { "true" } else { "false" }),
+            ("probestack_strategy", "inline"),
             ("unwind_info", "false"),
             ("is_pic", "false"),
             ("use_colocated_libcalls", "false"),
         ] {
             flags.set(name, value).map_err(Error::from)?;
         }
-        let isa = cranelift_native::builder()
-            .map_err(Error::from)?
-            .finish(settings::Flags::new(flags))
-            .map_err(Error::from)?;
+        let isa = builder.finish(settings::Flags::new(flags)).map_err(Error::from)?;
         if isa.triple().pointer_width() != Ok(PointerWidth::U64)
             || isa.triple().endianness() != Ok(Endianness::Little)
         {

@@ -20,9 +20,10 @@ fn calls_the_runtime(size: u32) -> bool {
     );
     let module = SplitModule::new(coroj_ir::parse(&ir).unwrap());
     let options = Options { optimize: true, verify: true, check_heap: false };
-    let clif = coroj_jit::listing(&module, options, Listing::Clif).unwrap();
+    let clif = coroj_jit::listing(&module, &Default::default(), options, Listing::Clif).unwrap();
     let is_hot = |block: &&str| block.lines().next().is_some_and(|header| !header.contains("cold"));
-    clif.split("\nblock").skip(1).filter(is_hot).any(|block| block.contains("call"))
+    let (function, _stubs) = clif.split_once("; <trampoline>").unwrap();
+    function.split("\nblock").skip(1).filter(is_hot).any(|block| block.contains("call"))
 }
 
 #[test]

@@ -150,3 +150,14 @@ fn emit_prints_each_stage_differently() {
         texts.push(text);
     }
 }
+
+#[test]
+fn another_target_needs_the_cross_feature() {
+    let target = "aarch64-apple-darwin";
+    let assert = coroj(&["emit", "--stage", "asm", "--target", target, "-e", "print(1);"]).assert();
+    if cfg!(feature = "cross") {
+        assert.success().stdout(contains("stp fp, lr"));
+    } else {
+        assert.code(2).stderr(contains("--features cross"));
+    }
+}
