@@ -44,6 +44,17 @@ fn an_order_that_the_language_leaves_open_is_not_enforced() {
 }
 
 #[test]
+fn the_order_of_captures_is_left_open() {
+    let program = "
+        fn guard(id: int) yields int { defer { print(id); } yield id; }
+        fn started(id: int) -> Gen<int> { let g = guard(id); g.next(); g }
+        fn both(a: Gen<int>, b: Gen<int>) -> Future<bool> { async { a.done() || b.done() } }
+        await both(started(1), started(2));";
+    let (agreed, report) = on_program("two_captures", program);
+    assert!(agreed && report.contains("1 reached an order that the compiler may"), "{report}");
+}
+
+#[test]
 fn a_program_that_does_not_end_is_skipped() {
     let (agreed, report) = on_program("endless", "loop {}");
     assert!(agreed && report.contains("1 skipped as too long"), "{report}");

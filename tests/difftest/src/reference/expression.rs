@@ -60,7 +60,8 @@ impl<'p> Frame<'p> {
             ExprKind::Var(var) => self.read(var),
             ExprKind::Func(func) => Ok(Value::Function(func, Rc::default())),
             ExprKind::Closure(func, ref captures) => {
-                let captures = captures.iter().map(|&local| self.variable(Var::Local(local)));
+                let captures = self.machine.in_release_order(captures).into_iter();
+                let captures = captures.map(|local| self.variable(Var::Local(local)));
                 let captures = Rc::new(captures.collect());
                 if self.machine.program.functions[func].is_coroutine {
                     frame::call(&self.machine, func, captures, Vec::new())

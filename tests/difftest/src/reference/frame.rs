@@ -49,7 +49,8 @@ pub fn call<'p>(
 ) -> Flow<'p> {
     let mut frame = Frame::new(machine, func);
     let function = frame.function;
-    frame.locals.extend(function.captures.iter().copied().zip(captures.iter().cloned()));
+    let captured = machine.in_release_order(&function.captures);
+    frame.locals.extend(captured.into_iter().zip(captures.iter().cloned()));
     frame.cleanups.push(Cleanup::Captures(captures));
     let mut params: Vec<_> = function.params.iter().zip(arguments).collect();
     if machine.takes(Liberty::ArgumentsGoFirstToLast) {

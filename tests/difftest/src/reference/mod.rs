@@ -47,6 +47,8 @@ pub fn run(text: &str) -> Behaviour {
 enum Liberty {
     TemporariesGoFirstToLast,
     ArgumentsGoFirstToLast,
+    /// As an `async` block's do, being its arguments.
+    CapturesGoLastToFirst,
     /// Rather than wait among the temporaries of the abandoned expression.
     FailedCallReleasesArguments,
     ReassigningReleasesArgument,
@@ -60,9 +62,10 @@ enum Liberty {
     AbandonedValueLingers,
 }
 
-const LIBERTIES: [Liberty; 8] = [
+const LIBERTIES: [Liberty; 9] = [
     Liberty::TemporariesGoFirstToLast,
     Liberty::ArgumentsGoFirstToLast,
+    Liberty::CapturesGoLastToFirst,
     Liberty::FailedCallReleasesArguments,
     Liberty::ReassigningReleasesArgument,
     Liberty::EachItemReleasesTemporaries,
@@ -149,6 +152,15 @@ struct Machine<'p> {
 impl<'p> Machine<'p> {
     fn takes(&self, liberty: Liberty) -> bool {
         self.liberty == Some(liberty)
+    }
+
+    /// The order in which a closure keeps its captures.
+    fn in_release_order<T: Copy>(&self, captures: &[T]) -> Vec<T> {
+        let mut ordered = captures.to_vec();
+        if self.takes(Liberty::CapturesGoLastToFirst) {
+            ordered.reverse();
+        }
+        ordered
     }
 
     /// Only the first call counts. No script code runs after it.
