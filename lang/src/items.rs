@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use coroj_parser::ast::{self, Block, Fields, Ident, ItemId, ItemKind, List, Name, StmtKind};
-use coroj_parser::{Diagnostic, Span};
-use cranelift_entity::{PrimaryMap, entity_impl};
+use coroj_parser::{Diagnostic, Span, ids};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::checker::Checker;
@@ -12,22 +12,13 @@ use crate::prelude::is_hidden;
 use crate::signatures::{Signature, VariantDef};
 use crate::types::{Head, Type};
 
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        pub struct $name(u32);
-        entity_impl!($name);
-    )*};
-}
-
 ids! {
-    ScopeId,
+    ScopeId "scope",
     /// A function or a constant.
-    DefId,
+    DefId "def",
     /// A struct or an enum.
-    AdtId,
-    ImplId,
+    AdtId "adt",
+    ImplId "impl",
 }
 
 impl ScopeId {

@@ -4,17 +4,8 @@
 //! `while`, `?`, tuple assignment, f-strings, maps, ranges and structural comparison have become
 //! calls and the few forms below. What is left is what decides evaluation order and lifetimes.
 
-use coroj_parser::Span;
-use cranelift_entity::{PrimaryMap, entity_impl};
-
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident $prefix:literal,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(u32);
-        entity_impl!($name, $prefix);
-    )*};
-}
+use coroj_parser::{Span, ids};
+use cranelift_entity::PrimaryMap;
 
 ids! {
     /// An interned type: two types are the same exactly when their ids are.

@@ -11,7 +11,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -45,22 +45,13 @@ impl Ast {
     }
 }
 
-macro_rules! ids {
-    ($($(#[$doc:meta])* $id:ident $prefix:literal;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $id(u32);
-        entity_impl!($id, $prefix);
-    )*};
-}
-
-ids! {
+crate::ids! {
     /// An interned identifier or label. `self` and `Self` are ordinary names.
-    Name "name";
-    ItemId "item";
-    ExprId "expr";
-    PatternId "pattern";
-    TypeId "type";
+    Name "name",
+    ItemId "item",
+    ExprId "expr",
+    PatternId "pattern",
+    TypeId "type",
 }
 
 macro_rules! index_by {

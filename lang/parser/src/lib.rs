@@ -20,6 +20,7 @@ mod brackets;
 pub mod diagnostic;
 mod dump;
 mod grammar;
+mod ids;
 mod lexer;
 mod outline;
 pub mod source;
